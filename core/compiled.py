@@ -1,0 +1,47 @@
+"""How kernels are compiled, cached and threaded."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from threadpoolctl import ThreadpoolController
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba notices a change to a kernel's own file only. Kernels call nothing else but vector.py.
+_DIGEST = hashlib.sha256(Path(__file__).with_name("vector.py").read_bytes()).hexdigest()[:12]
+CACHE_DIR = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("cavity")) / f"kernels-{_DIGEST}"
+
+prange: Callable[[int], range] = numba.prange
+
+
+def kernel(*, parallel: bool = False, allocates: bool = True) -> Callable[[Function], Function]:
+    """Compile with numba, cached on disk. A kernel that makes no array is spared reference counting."""
+
+    def compile_lazily(function: Function) -> Function:
+        callers_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_DIR)
+        try:
+            options = {"parallel": parallel, "_nrt": allocates, "no_cfunc_wrapper": True}
+            return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+        finally:
+            numba.config.CACHE_DIR = callers_folder
+
+    return compile_lazily
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def reproducible() -> Iterator[None]:
+    """Keep BLAS on one thread: the order of its sums, and so their last bits, follows its thread count."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield

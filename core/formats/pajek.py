@@ -1,0 +1,75 @@
+"""Pajek networks. NetworkX's reader skips the list sections and joins vertices that share a name."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from core.errors import InputError
+from core.formats.content import reading
+from core.formats.edge_list import add_reverse
+from core.formats.edge_table import EdgeTable
+from core.formats.options import Limits
+from core.formats.words import is_number
+
+_TOKEN = re.compile(r'"([^"]*)"|(\S+)')
+
+
+def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
+    limits.check("markup_bytes", len(data), f"The Pajek file has {len(data):,} bytes")
+    with reading("Pajek file"):
+        lines = re.split(r"\r\n|\r|\n", data.decode())
+    count, section, relation, matrix_row, first_column = 0, "", "", 0, 0
+    names: dict[int, str] = {}
+    links: list[tuple[int, int, float, bool, str]] = []  # ends, weight, whether directed, relation
+    for number, line in enumerate(lines, 1):
+        cells = [quoted or bare for quoted, bare in _TOKEN.findall(line)]
+        if not cells or cells[0].startswith("%"):
+            continue
+        try:
+            if cells[0].startswith("*"):
+                section, relation, matrix_row = cells[0][1:].lower(), cells[-1] if len(cells) > 1 else "", 0
+                if section in ("partition", "vector", "permutation") or (section == "vertices" and count):
+                    break  # a project file goes on with other objects
+                if section == "vertices":
+                    count, first_column = int(cells[1]), int(cells[2]) if len(cells) > 2 else 0
+                    limits.check("nodes", count, f"The file declares {count:,} vertices")
+            elif section == "vertices":
+                names[_vertex(cells[0], count)] = cells[1] if len(cells) > 1 and cells[1] else cells[0]
+            elif section in ("arcs", "edges"):
+                weight = float(cells[2]) if len(cells) > 2 and is_number(cells[2]) else 1.0
+                links.append((_vertex(cells[0], count), _vertex(cells[1], count), weight, section == "arcs", relation))
+            elif section in ("arcslist", "edgeslist"):
+                links += [(_vertex(cells[0], count), _vertex(cell, count), 1.0, section == "arcslist", relation) for cell in cells[1:]]
+            elif section == "matrix":
+                matrix_row += 1
+                row = [(first_column + k, float(cell)) for k, cell in enumerate(cells, 1) if float(cell)]
+                links += [(_vertex(matrix_row, count), _vertex(k, count), value, not first_column, relation) for k, value in row]
+        except InputError:
+            raise
+        except (ValueError, IndexError):
+            raise InputError(f"Line {number} does not fit the *{section} section of a Pajek network with {count:,} vertices.") from None
+    if not links:
+        raise InputError("The Pajek file has no edges. It may be cut short.")
+    return _edge_table(count, names, links)
+
+
+def _vertex(cell: str | int, count: int) -> int:
+    if not 1 <= (vertex := int(cell)) <= count:
+        raise ValueError(cell)
+    return vertex - 1
+
+
+def _edge_table(count: int, names: dict[int, str], links: list[tuple[int, int, float, bool, str]]) -> EdgeTable:
+    source, target, weight, directed, relation = (pl.Series(column) for column in zip(*links, strict=True))
+    ids, attributes = pl.int_range(1, count + 1, eager=True), []
+    if names:
+        named = ids.cast(pl.String).scatter(list(names), list(names.values()))
+        ids, attributes = (named, []) if named.is_unique().all() else (ids, [named.alias("label")])
+    if not np.isfinite(weights := weight.to_numpy()).all():
+        raise InputError("The Pajek file has a weight that is not a finite number.")
+    label = relation if relation.n_unique() > 1 else None
+    edges = EdgeTable("pajek", ids.gather(source), ids.gather(target), None if (weights == 1).all() else weights, label, directed.any(), ids, attributes)
+    if edges.directed:
+        add_reverse(edges, ~directed)
+    return edges
