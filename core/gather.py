@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Index, Ints
 from core.compiled import kernel, prange
 from core.vector import aligned, filled, load, prefetch, rows, store
 
@@ -25,7 +25,9 @@ def chebyshev_step(offsets: Ints, index: Ints, table: Floats, scale: Floats, cur
 
 
 @kernel(allocates=False)
-def _gather_rows(first: int, last: int, offsets: Ints, index: Ints, table: Array, scale: Floats, current: Array, out: Array) -> None:
+def _gather_rows(
+    first: Index, last: Index, offsets: Ints, index: Ints, table: Array, scale: Floats, current: Array, out: Array
+) -> None:
     end = np.uint32(len(index) - 1)
     for node in range(first, last):
         value = filled(table, 0)
@@ -47,4 +49,6 @@ def _gather(offsets: Ints, index: Ints, table: Array, scale: Floats, current: Ar
         return
     for turn in prange(_PIECES):
         piece = np.int64(turn) % 8 * 8 + np.int64(turn) // 8  # each thread gets rows of all degrees
-        _gather_rows(piece * count // _PIECES, (piece + 1) * count // _PIECES, offsets, index, table, scale, current, out)
+        _gather_rows(
+            piece * count // _PIECES, (piece + 1) * count // _PIECES, offsets, index, table, scale, current, out
+        )

@@ -81,7 +81,9 @@ class Graph:
     def relabelled(self, label: Ints | None, edge_labels: tuple[str, ...], directed: bool) -> "Graph":
         """The same edges with other labels or direction, and no weights."""
         source, target = self.source, self.target
-        return Graph.from_edges(self.node_count, source, target, label=label, edge_labels=edge_labels, directed=directed)
+        return Graph.from_edges(
+            self.node_count, source, target, label=label, edge_labels=edge_labels, directed=directed
+        )
 
     def adjacency(self) -> sparse.csr_array:
         """The weighted adjacency matrix, symmetric unless the graph is directed."""
@@ -127,7 +129,9 @@ def as_graph(data: Any, *, directed: bool | None = None) -> Graph:
     is directed if it is not symmetric, and an edge array is undirected.
     """
     if isinstance(data, Graph):
-        return data if directed in (None, data.directed) else data.relabelled(data.label, data.edge_labels, bool(directed))
+        if directed not in (None, data.directed):
+            raise InputError("A Graph keeps its direction. Set `directed` when you make it.")
+        return data
     if sparse.issparse(data):
         return _from_matrix(sparse.csr_array(data), directed)
     if hasattr(data, "is_directed"):

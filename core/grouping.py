@@ -14,7 +14,7 @@ from core.inference.degrees import Degrees
 from core.inference.edges import EdgeUse, affordable_groups
 from core.inference.learning import Fit
 from core.inference.likelihood import one_group
-from core.inference.merging import Merge, coarsen, merge_order
+from core.inference.merging import Merge, merge_order, view
 from core.inference.selection import Candidate
 from core.model import MAX_GROUPS, Model, exponent_with_moment
 from core.scores import estimated_overlap, likeliest
@@ -42,7 +42,7 @@ class Grouping:
 
     def coarser(self, groups: int) -> Floats:
         """The marginals once groups have been joined until `groups` are left."""
-        return coarsen(self.marginals, self.merges, groups)
+        return self.marginals @ view(self.merges, self.assignment, groups)
 
 
 def check_groups(graph: Graph, groups: int | None) -> None:
@@ -51,7 +51,10 @@ def check_groups(graph: Graph, groups: int | None) -> None:
     if groups is None:
         return
     if not 1 <= groups <= graph.node_count:
-        raise InputError(f"{groups} groups were asked for, but the graph has {graph.node_count:,} nodes. Ask for fewer groups than nodes.")
+        raise InputError(
+            f"{groups} groups were asked for, but the graph has {graph.node_count:,} nodes. "
+            "Ask for fewer groups than nodes."
+        )
     if groups > (limit := min(MAX_GROUPS, affordable_groups(graph))):
         raise LimitError(f"At most {limit} groups can be fitted to this graph and its combinations of edge labels.")
 
@@ -85,6 +88,19 @@ def describe(
     gain = (fit.log_likelihood - one_group(layout, model.degree_corrected)[1]) / graph.node_count
     expected = estimated_overlap(certainty, model.group_sizes) if structured or not learnt else 0.0
     converged = fit.converged and not control.cut_short
-    verdict = judge_fit(model, moment, gain, certainty, structured=structured, learnt=learnt, converged=converged, control=control)
+    verdict = judge_fit(
+        model, moment, gain, certainty, structured=structured, learnt=learnt, converged=converged, control=control
+    )
     merges = merge_order(fit.implied.reordered(order), graph.node_count)
-    return Grouping(marginals, assignment, model, converged, fit.sweeps, -fit.log_likelihood / graph.node_count, expected, verdict, edge_use, merges)
+    return Grouping(
+        marginals,
+        assignment,
+        model,
+        converged,
+        fit.sweeps,
+        -fit.log_likelihood / graph.node_count,
+        expected,
+        verdict,
+        edge_use,
+        merges,
+    )

@@ -41,7 +41,7 @@ class Layout:
 
     @property
     def directed(self) -> bool:
-        return self.degrees.shape[1] == 2
+        return bool(self.degrees.shape[1] == 2)
 
     @property
     def label_count(self) -> int:
@@ -81,10 +81,13 @@ class Layout:
         return result
 
 
-def arrange(node_count: int, source: Ints, target: Ints, label: Ints | None, label_count: int, directed: bool) -> Layout:
+def arrange(
+    node_count: int, source: Ints, target: Ints, label: Ints | None, label_count: int, directed: bool
+) -> Layout:
     """Lay out distinct edges that are sorted by their lower end, then their higher one."""
     low, high = (np.minimum(source, target), np.maximum(source, target)) if directed else (source, target)
-    kinds, kind_channels = np.empty((0, 2), np.int32), np.ones((1, 1))
+    kinds: Ints = np.empty((0, 2), np.int32)
+    kind_channels = np.ones((1, 1))
     if directed or label_count > 1:
         firsts = np.flatnonzero(np.r_[True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])][: len(low)])
         labels = np.zeros(len(low), np.uint8) if label is None else label
@@ -106,7 +109,9 @@ def arrange(node_count: int, source: Ints, target: Ints, label: Ints | None, lab
     else:
         kind_slots, degrees = np.array([offsets[-1]], np.int64), np.repeat(degree[order, None], 1 + directed, axis=1)
     cuts = _cuts(offsets, np.cumsum(np.bincount(colour)))
-    return Layout(position, offsets, neighbour, opposite, kind, kind_channels, kind_slots, degrees.astype(np.float32), cuts)
+    return Layout(
+        position, offsets, neighbour, opposite, kind, kind_channels, kind_slots, degrees.astype(np.float32), cuts
+    )
 
 
 def _narrow(values: Ints) -> Ints:

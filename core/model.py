@@ -41,7 +41,9 @@ class Model:
         if not np.isfinite(sizes).all() or (sizes < 0).any():
             raise InputError("group_sizes must be finite and not negative.")
         if abs(sizes.sum() - 1) > 1e-3 + 1e-9:
-            raise InputError(f"group_sizes sum to {sizes.sum():.6g}. They are fractions of the nodes, and must sum to 1.")
+            raise InputError(
+                f"group_sizes sum to {sizes.sum():.6g}. They are fractions of the nodes, and must sum to 1."
+            )
         by_label = affinity if isinstance(affinity, dict) else {None: affinity}
         if not by_label:
             raise InputError("affinity names no edge label. Give one matrix, or one for each label.")

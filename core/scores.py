@@ -36,7 +36,14 @@ def score(table: Ints, *, matched: bool = True) -> Scores:
     accuracy = float(joint[linear_sum_assignment(-joint)].sum() if matched else joint.trace())
     apart = entr(joint.sum(axis=0)).sum() + entr(joint.sum(axis=1)).sum()
     nmi = 2 * (apart - entr(joint).sum()) / apart if apart > 1e-12 else 1.0
-    return Scores(overlap_of(min(accuracy, 1), float(joint.sum(axis=1).max())), min(accuracy, 1), float(np.clip(nmi, 0, 1)))
+    return Scores(
+        overlap_of(min(accuracy, 1), float(joint.sum(axis=1).max())), min(accuracy, 1), float(np.clip(nmi, 0, 1))
+    )
+
+
+def compare(truth: Ints, found: Ints) -> Scores:
+    """Scores of found groups against true classes, both numbered from 0."""
+    return score(confusion(np.asarray(truth), np.asarray(found), int(np.max(found)) + 1))
 
 
 def estimated_overlap(certainty: float, group_sizes: Floats) -> float:

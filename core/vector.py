@@ -37,7 +37,7 @@ def aligned(count: int, width: int, dtype: Any = np.float32) -> Array:
     size = count * width * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(count, width)
+    return np.ndarray((count, width), dtype, memory, start)
 
 
 def padded(values: Array, width: int, fill: float = 0.0) -> Array:
@@ -80,7 +80,9 @@ def _is_packed(array: Any) -> bool:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     record = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-    return builder.bitcast(record, ir.VectorType(_I16 if _is_packed(kind) else _F32, _vector_of(kind).width).as_pointer())
+    return builder.bitcast(
+        record, ir.VectorType(_I16 if _is_packed(kind) else _F32, _vector_of(kind).width).as_pointer()
+    )
 
 
 def _all(element: Any, width: int, value: float) -> Any:
@@ -254,7 +256,9 @@ def times(_: Any, probabilities: Any, matrices: Any, first_row: Any) -> Any:
         result = cgutils.alloca_once_value(builder, _all(_F32, probabilities.width, -0.0))
 
         def add_row(lane: Any, weight: Any) -> None:
-            row = builder.load(_address(context, builder, matrices, arguments[1], builder.add(arguments[2], lane)), align=4)
+            row = builder.load(
+                _address(context, builder, matrices, arguments[1], builder.add(arguments[2], lane)), align=4
+            )
             builder.store(_multiply_add(builder, weight, row, builder.load(result)), result)
 
         _each_lane(builder, arguments[0], add_row)

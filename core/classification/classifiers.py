@@ -17,7 +17,9 @@ Classifier = Literal["logistic_regression", "svm", "nearest_neighbours", "trees"
 MAX_EXAMPLES = 50_000
 
 
-def train(kind: Classifier, columns: Any, labels: Ints, classes: int, strength: float = 10.0) -> Callable[[Any], Floats]:
+def train(
+    kind: Classifier, columns: Any, labels: Ints, classes: int, strength: float = 10.0
+) -> Callable[[Any], Floats]:
     """Train on the labelled rows of `columns`. The result maps rows to class probabilities."""
     rows = np.flatnonzero(labels != UNKNOWN)
     rows = rows[:: 1 + len(rows) // MAX_EXAMPLES]
@@ -26,7 +28,9 @@ def train(kind: Classifier, columns: Any, labels: Ints, classes: int, strength: 
     if len(present) > 1:
         # The trees' sums would follow OpenMP's thread count.
         with warnings.catch_warnings(), threadpool_limits(1, "openmp") if kind == "trees" else nullcontext():
-            warnings.simplefilter("ignore")  # a fit that is nearly converged, or has nearly a class for each row, will do
+            warnings.simplefilter(
+                "ignore"
+            )  # a fit that is nearly converged, or has nearly a class for each row, will do
             model.fit(columns[rows], targets)
 
     def apply(to: Any) -> Floats:
@@ -35,7 +39,9 @@ def train(kind: Classifier, columns: Any, labels: Ints, classes: int, strength: 
             probabilities[:, present] = 1
         elif kind == "svm":
             margins = model.decision_function(to)
-            probabilities[:, present] = softmax(2 * (np.column_stack([-margins, margins]) if margins.ndim == 1 else margins), axis=1)
+            probabilities[:, present] = softmax(
+                2 * (np.column_stack([-margins, margins]) if margins.ndim == 1 else margins), axis=1
+            )
         else:
             probabilities[:, present] = model.predict_proba(to)
         return probabilities
@@ -60,8 +66,20 @@ def _model(kind: Classifier, examples: int, strength: float, is_sparse: bool) ->
         return neighbors.KNeighborsClassifier(min(15, 1 + examples // 8), weights="distance")
     if is_sparse or examples < 300:
         return ensemble.RandomForestClassifier(60, random_state=0)
-    return ensemble.HistGradientBoostingClassifier(max_iter=60, learning_rate=0.12, max_leaf_nodes=16, max_bins=63, early_stopping=False, l2_regularization=5, random_state=0)
+    return ensemble.HistGradientBoostingClassifier(
+        max_iter=60,
+        learning_rate=0.12,
+        max_leaf_nodes=16,
+        max_bins=63,
+        early_stopping=False,
+        l2_regularization=5,
+        random_state=0,
+    )
 
 
 def side_by_side(blocks: list[Any]) -> Any:
-    return sparse.hstack(blocks, format="csr", dtype=np.float32) if any(map(sparse.issparse, blocks)) else np.hstack(blocks, dtype=np.float32)
+    return (
+        sparse.hstack(blocks, format="csr", dtype=np.float32)
+        if any(map(sparse.issparse, blocks))
+        else np.hstack(blocks, dtype=np.float32)
+    )

@@ -77,7 +77,9 @@ def classify(
             marginals, validation, estimate = selection.blend(problem, known, _candidates(problem, known, method))
     marginals, pinned = marginals.astype(np.float32, copy=False), np.flatnonzero(known != UNKNOWN)
     marginals[pinned] = problem.indicators(known[pinned])
-    return Classification(marginals, likeliest(marginals)[0], converged and not control.cut_short, sweeps, validation, estimate)
+    return Classification(
+        marginals, likeliest(marginals)[0], converged and not control.cut_short, sweeps, validation, estimate
+    )
 
 
 def check_request(graph: Graph, known: Ints, classes: int, method: Method, potential: Floats | None) -> None:
@@ -86,19 +88,33 @@ def check_request(graph: Graph, known: Ints, classes: int, method: Method, poten
     if classes > (limit := min(MAX_GROUPS, affordable_groups(graph))):
         raise LimitError(f"known has {classes:,} different labels, past the limit of {limit}. Is it the right column?")
     if method == "relational" and graph.weight is not None and graph.weight.min(initial=0) < 0:
-        raise InputError("The relational method takes a weighted mean, so it needs weights that are not negative. Use method=auto.")
+        raise InputError(
+            "The relational method takes a weighted mean, so it needs weights that are not negative. Use method=auto."
+        )
     if potential is None:
         return
-    if potential.shape != (classes, classes) or not np.isfinite(potential).all() or potential.min() < 0 or not potential.any():
-        raise InputError(f"potential must be a {classes} × {classes} matrix, one row for each class, of finite numbers that are not negative or all zero.")
+    if (
+        potential.shape != (classes, classes)
+        or not np.isfinite(potential).all()
+        or potential.min() < 0
+        or not potential.any()
+    ):
+        raise InputError(
+            f"potential must be a {classes} × {classes} matrix, one row for each class, of finite numbers that "
+            "are not negative or all zero."
+        )
     if not graph.directed and not np.allclose(potential, potential.T):
-        raise InputError("potential is not symmetric, which needs a directed graph. Make it symmetric, or set directed=true.")
+        raise InputError(
+            "potential is not symmetric, which needs a directed graph. Make it symmetric, or set directed=true."
+        )
 
 
 def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, selection.Method]:
     """The first is the one to use when there are too few known nodes to compare them."""
     diffusion, has_features = Diffusion(problem), problem.features is not None
-    methods: dict[str, selection.Method] = {"diffusion of features": diffusion.smoothed_features} if has_features else {}
+    methods: dict[str, selection.Method] = (
+        {"diffusion of features": diffusion.smoothed_features} if has_features else {}
+    )
     methods |= {"diffusion of labels": diffusion.smoothed_labels, "neighbours' means": diffusion.neighbour_means}
     if method == "diffusion":
         return methods
@@ -106,7 +122,9 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, sele
     methods["belief_propagation"] = lambda labels: propagate_labels(problem, labels)[0]
     methods["iterative"] = lambda labels: iterative(problem, labels)[0]
     if has_features:
-        methods["features alone"] = lambda labels: predict("logistic_regression", problem.features, labels, problem.classes, strength=_strength(labels))
+        methods["features alone"] = lambda labels: predict(
+            "logistic_regression", problem.features, labels, problem.classes, strength=_strength(labels)
+        )
     if np.count_nonzero(known != UNKNOWN) >= TREES_FROM:
         methods["neighbours' means, by trees"] = lambda labels: diffusion.neighbour_means(labels, "trees")
     return methods

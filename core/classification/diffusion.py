@@ -53,7 +53,11 @@ class Diffusion:
             return [0.3 * degrees]
         near = [row_means(matrix, problem.compact[:, :NEIGHBOUR_COLUMNS]) for matrix in problem.directions]
         further = row_means(problem.adjacency, sum(near[1:], near[0]))
-        return [_standardised(problem.compact), *(0.5 * _standardised(block) for block in (*near, further)), 0.1 * degrees]
+        return [
+            _standardised(problem.compact),
+            *(0.5 * _standardised(block) for block in (*near, further)),
+            0.1 * degrees,
+        ]
 
     def _known_nearby(self, labels: Ints) -> list[Floats]:
         """Known labels one and two steps away. Walks that lead back are taken out, so no node sees its own."""
@@ -66,7 +70,10 @@ class Diffusion:
         return [0.5 * _standardised(block) for block in blocks]
 
     def smoothed_features(self, labels: Ints) -> Floats:
-        """For graphs whose neighbours agree. The classifier's answers are smoothed too, with the known labels put back."""
+        """For graphs whose neighbours agree.
+
+        The classifier's answers are smoothed too, with the known labels put back.
+        """
         first = predict("logistic_regression", self._smooth, labels, self._problem.classes, strength=3)
         return self._smoothed_answers(first, labels)
 
@@ -83,11 +90,21 @@ class Diffusion:
     def neighbour_means(self, labels: Ints, classifier: Classifier = "logistic_regression") -> Floats:
         """For graphs whose neighbours differ: the classifier sees a node and its surroundings as separate columns."""
         blocks = self._surroundings + self._known_nearby(labels)
-        columns = np.hstack([block[:, :TREE_COLUMNS] for block in blocks] if classifier == "trees" else blocks, dtype=np.float32)
-        return predict(classifier, columns, labels, self._problem.classes, strength=0.5 if columns.shape[1] > 100 and (labels != UNKNOWN).sum() > 500 else 10)
+        columns = np.hstack(
+            [block[:, :TREE_COLUMNS] for block in blocks] if classifier == "trees" else blocks, dtype=np.float32
+        )
+        return predict(
+            classifier,
+            columns,
+            labels,
+            self._problem.classes,
+            strength=0.5 if columns.shape[1] > 100 and (labels != UNKNOWN).sum() > 500 else 10,
+        )
 
 
 def _standardised(block: Floats) -> Floats:
     """Centred, with rows of length 1 on average."""
     centred = block - block.mean(axis=0)
-    return np.asarray(centred / (np.sqrt(np.einsum("ij,ij->", centred, centred, dtype=float) / len(block)) + 1e-6), np.float32)
+    return np.asarray(
+        centred / (np.sqrt(np.einsum("ij,ij->", centred, centred, dtype=float) / len(block)) + 1e-6), np.float32
+    )

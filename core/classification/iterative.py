@@ -18,7 +18,10 @@ AGGREGATE_SCALE = 0.3  # beside features whose rows have length 1
 
 
 def iterative(
-    problem: Problem, labels: Ints, classifier: Classifier = "logistic_regression", aggregates: Sequence[Aggregate] = DEFAULT_AGGREGATES
+    problem: Problem,
+    labels: Ints,
+    classifier: Classifier = "logistic_regression",
+    aggregates: Sequence[Aggregate] = DEFAULT_AGGREGATES,
 ) -> tuple[Floats, bool, int]:
     """Returns the probabilities, whether the labels stopped changing, and the rounds."""
     known, own = labels != UNKNOWN, [] if problem.features is None else [problem.features]

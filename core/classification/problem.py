@@ -44,7 +44,9 @@ class Problem:
         width = min(DIMENSIONS, max(MAX_CELLS // self.graph.node_count, 16))
         if self.features.shape[1] <= width:
             return np.asarray(self.features.toarray() if sparse.issparse(self.features) else self.features, np.float32)
-        left, values, _ = randomized_svd(self.features, min(width, self.graph.node_count), n_iter=2, random_state=self.seed % 2**32)
+        left, values, _ = randomized_svd(
+            self.features, min(width, self.graph.node_count), n_iter=2, random_state=self.seed % 2**32
+        )
         return np.asarray(left * values, np.float32)
 
     def indicators(self, labels: Ints) -> Floats:
@@ -69,7 +71,9 @@ def _scaled(features: Any) -> Any:
 
     filled = features.nnz if sparse.issparse(features) else np.count_nonzero(features)
     if features.shape[1] > 50 and filled < 0.2 * np.prod(features.shape) and features.min() >= 0:
-        return sparse.csr_array(TfidfTransformer().fit_transform(sparse.csr_array(features, dtype=np.float64)), dtype=np.float32)
+        return sparse.csr_array(
+            TfidfTransformer().fit_transform(sparse.csr_array(features, dtype=np.float64)), dtype=np.float32
+        )
     if sparse.issparse(features) and features.shape[1] <= 50:
         features = features.toarray()
     standard = StandardScaler(with_mean=not sparse.issparse(features)).fit_transform(features.astype(np.float64))

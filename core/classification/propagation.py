@@ -19,7 +19,9 @@ EM_STEPS = 12
 PSEUDO_EDGES = 2.0  # for each class, in the first potential
 
 
-def propagate_labels(problem: Problem, labels: Ints, potential: Floats | None = None, priors: Floats | None = None) -> tuple[Floats, bool, int]:
+def propagate_labels(
+    problem: Problem, labels: Ints, potential: Floats | None = None, priors: Floats | None = None
+) -> tuple[Floats, bool, int]:
     """m_{i→j}(y_j) ∝ Σ ψ(y_i, y_j) φ_i(y_i) Π m_{k→i}(y_i), with known nodes pinned.
 
     `priors` is one row or a row for each node; without it φ comes from the features, or is flat under a
@@ -42,11 +44,18 @@ def propagate_labels(problem: Problem, labels: Ints, potential: Floats | None = 
     if potential is None:
         schedule = Schedule(1e-3, 60, problem.control)
         starts = _first_models(problem, labels)
-        beliefs = max((_learnt(layout, model, evidence, log_priors, schedule) for model in starts), key=lambda b: b.measurement().log_likelihood)
+        beliefs = max(
+            (_learnt(layout, model, evidence, log_priors, schedule) for model in starts),
+            key=lambda b: b.measurement().log_likelihood,
+        )
     else:
         schedule = Schedule(default_tolerance(graph) / 10, 1000, problem.control)
         beliefs = Beliefs(layout, problem.classes, tolerance=schedule.tolerance)
-        beliefs.couple(Couplings(log_priors, np.log(np.maximum(potential / potential.max(), 1e-9))[None], np.zeros(potential.shape)))
+        beliefs.couple(
+            Couplings(
+                log_priors, np.log(np.maximum(potential / potential.max(), 1e-9))[None], np.zeros(potential.shape)
+            )
+        )
         beliefs.start(evidence, np.arange(len(labels)))
     converged, sweeps = settle(beliefs, schedule)
     return layout.to_graph_order(beliefs.marginals), converged, sweeps

@@ -26,7 +26,12 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
     else:
         matrix = graph.adjacency()
         matrix = abs(matrix + matrix.T if graph.directed else matrix)
-        offsets, index, weight, degree = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data, matrix.sum(axis=1)
+        offsets, index, weight, degree = (
+            matrix.indptr.astype(np.int32),
+            matrix.indices.astype(np.int32),
+            matrix.data,
+            matrix.sum(axis=1),
+        )
     known = labels != UNKNOWN
     inverse = np.divide(1, degree, out=np.zeros(len(degree)), where=~known & (degree > 0))
     residual = residual if len(index) > 100_000 else residual * 1e-4
@@ -37,7 +42,7 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
         _laplacian(offsets, index, weight, degree, inverse, solution, image)
         error = -image
         direction, goal = error * inverse, residual**2 * (error @ error)
-        energy, size, step = error @ direction, error @ error, 0
+        energy, size, step = float(error @ direction), float(error @ error), 0
         while size > goal and energy > 0 and step < MAX_STEPS and not problem.control.expired():
             curvature = _laplacian(offsets, index, weight, degree, inverse, direction, image)
             energy, size = _advance(energy, curvature, inverse, image, solution, error, direction)
@@ -52,7 +57,9 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
 
 
 @kernel(parallel=True)
-def _laplacian(offsets: Ints, index: Ints, weight: Floats, degree: Floats, inverse: Floats, vector: Floats, image: Floats) -> float:
+def _laplacian(
+    offsets: Ints, index: Ints, weight: Floats, degree: Floats, inverse: Floats, vector: Floats, image: Floats
+) -> float:
     """image ← (D − W) vector on the free nodes. Returns vector · image, summed in a fixed order."""
     count, sums = len(vector), np.empty(_PIECES)
     for turn in prange(_PIECES):
@@ -65,13 +72,15 @@ def _laplacian(offsets: Ints, index: Ints, weight: Floats, degree: Floats, inver
             product += value * vector[node]
         sums[piece] = product
     product = 0.0
-    for piece in range(_PIECES):
-        product += sums[piece]
+    for part in sums:
+        product += part
     return product
 
 
 @kernel(allocates=False)
-def _advance(energy: float, curvature: float, inverse: Floats, image: Floats, solution: Floats, error: Floats, direction: Floats) -> tuple[float, float]:
+def _advance(
+    energy: float, curvature: float, inverse: Floats, image: Floats, solution: Floats, error: Floats, direction: Floats
+) -> tuple[float, float]:
     """One step of conjugate gradients, in two passes over memory where NumPy would take ten."""
     length, new_energy, size = energy / curvature, 0.0, 0.0
     for node in range(len(solution)):

@@ -1,6 +1,7 @@
 """Blend methods by cross-validation on the known nodes alone."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ FLOOR = 0.01  # no method is trusted to rule a class out
 SHRINKAGE = 2.0  # pulls the weights towards zero, and so towards being shared
 
 
-class Validation(NamedTuple):
+@dataclass(frozen=True)
+class Validation:
     method: str
     accuracy: float
     weight: float  # its share in the blend
@@ -37,7 +39,8 @@ def blend(problem: Problem, labels: Ints, methods: dict[str, Method]) -> Blend:
     """
     known = np.random.default_rng(problem.seed).permutation(np.flatnonzero(labels != UNKNOWN))
     known = known[np.argsort(labels[known], kind="stable")]  # so that each fold gets its share of each class
-    held, logs = [], []
+    held: list[Ints] = []
+    logs = []
     for fold in range(min(FOLDS, len(known)) if len(known) > 2 * problem.classes else 0):
         problem.control.report("validating", 0.05 + 0.8 * fold / FOLDS)
         if problem.control.expired() or sum(map(len, held)) >= ENOUGH_HELD_OUT:
@@ -57,7 +60,10 @@ def blend(problem: Problem, labels: Ints, methods: dict[str, Method]) -> Blend:
     evidence = np.concatenate([evidence, np.broadcast_to(shares, evidence.shape[1:])[None]])
     weights, part = _weights(evidence, truth), np.arange(len(truth)) % FOLDS
     hits = sum(
-        (np.tensordot(_weights(evidence[:, part != k], truth[part != k]), evidence[:, part == k], 1).argmax(axis=1) == truth[part == k]).sum()
+        (
+            np.tensordot(_weights(evidence[:, part != k], truth[part != k]), evidence[:, part == k], 1).argmax(axis=1)
+            == truth[part == k]
+        ).sum()
         for k in range(min(FOLDS, len(truth)))
     )
     blended = np.tile(weights[-1] * shares, (len(labels), 1)).astype(np.float32)

@@ -35,6 +35,7 @@ def cluster(
     graph: Any,
     groups: int | None = None,
     *,
+    max_groups: int = DEFAULT_MAX_GROUPS,
     method: Method = "iac",
     weights: Weights = "ignore",
     seed: int = 0,
@@ -44,7 +45,7 @@ def cluster(
     graph, edge_use = prepare(as_graph(graph), weights)
     check_groups(graph, groups)
     layout, rng, control = graph.layout, np.random.default_rng(seed), control or Control()
-    limit = groups or min(DEFAULT_MAX_GROUPS, affordable_groups(graph), graph.node_count)
+    limit = groups or min(max_groups, affordable_groups(graph), graph.node_count)
     with reproducible():
         control.report("looking at the spectrum", 0.05)
         embedding = embed(layout, groups or 1, limit, rng, control, trim=_trimmed(layout))
@@ -94,7 +95,9 @@ class _Partition:
         naming = xlogy(self._sizes, self._sizes / layout.node_count).sum()
         self.log_likelihood = float(edges - self._sizes @ self._couplings.repulsion @ self._sizes + naming)
         # The integrated completed likelihood.
-        self.score = self.log_likelihood - (parameter_count(layout, groups) + (groups - 1) / 2) * math.log(layout.node_count)
+        self.score = self.log_likelihood - (parameter_count(layout, groups) + (groups - 1) / 2) * math.log(
+            layout.node_count
+        )
 
     @cached_property
     def node_likelihoods(self) -> Floats:
@@ -106,7 +109,9 @@ class _Partition:
             index += layout.kind * self.groups
         edges = gather(layout.offsets, index, padded(table - table.mean(axis=1, keepdims=True), width_for(self.groups)))
         pair = repulsion + repulsion.T
-        absent = (log_priors - pair @ self._sizes + pair).astype(np.float32)  # a row for each own group: no node is its own pair
+        absent = (log_priors - pair @ self._sizes + pair).astype(
+            np.float32
+        )  # a row for each own group: no node is its own pair
         return np.asarray(edges[:, : self.groups] + absent[self.assignment])
 
     def refined(self, control: Control) -> "_Partition":
@@ -117,7 +122,9 @@ class _Partition:
             if (favourite == partition.assignment).all() or control.expired():
                 break
             moved = _Partition(self.layout, favourite, self.groups, rounds)
-            if moved.score <= partition.score + SETTLED * self.layout.node_count:  # neighbours that move at once can swap for ever
+            if (
+                moved.score <= partition.score + SETTLED * self.layout.node_count
+            ):  # neighbours that move at once can swap for ever
                 return max(moved, partition, key=lambda option: option.score)
             partition = moved
         return partition
@@ -128,7 +135,9 @@ class _Partition:
         return Fit(model, marginals, self.log_likelihood, True, self.rounds, model)
 
 
-def _best_partition(layout: Layout, embedding: Embedding, groups: int, method: Method, rng: np.random.Generator, control: Control) -> _Partition:
+def _best_partition(
+    layout: Layout, embedding: Embedding, groups: int, method: Method, rng: np.random.Generator, control: Control
+) -> _Partition:
     """k-means can miss, so small graphs get several tries."""
     if groups == 1:
         return _Partition(layout, np.zeros(layout.node_count, np.uint8), 1)

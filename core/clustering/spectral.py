@@ -74,7 +74,16 @@ class _Rows(NamedTuple):
     entries: Ints
 
 
-def embed(layout: Layout, least: int, most: int, rng: np.random.Generator, control: Control, *, pooled: bool = False, trim: int = 0) -> Embedding:
+def embed(
+    layout: Layout,
+    least: int,
+    most: int,
+    rng: np.random.Generator,
+    control: Control,
+    *,
+    pooled: bool = False,
+    trim: int = 0,
+) -> Embedding:
     """At least `least` vectors, and all that are above the noise, up to about `most`.
 
     `pooled` ignores labels and direction. `trim` leaves out that many nodes of highest degree.
@@ -102,7 +111,9 @@ def embed(layout: Layout, least: int, most: int, rng: np.random.Generator, contr
 
 def _matrix(rows: _Rows, columns: int) -> sparse.csr_array:
     entries = rows.entries[: rows.offsets[-1]]
-    return sparse.csr_array((np.ones(len(entries), np.int8), entries, rows.offsets), shape=(len(rows.offsets) - 1, columns))
+    return sparse.csr_array(
+        (np.ones(len(entries), np.int8), entries, rows.offsets), shape=(len(rows.offsets) - 1, columns)
+    )
 
 
 def _side_by_side(layout: Layout, pooled: bool) -> tuple[_Rows, _Rows]:
@@ -144,7 +155,9 @@ class _Operator(NamedTuple):
     mass: Floats
 
 
-def _top_vectors(operator: _Operator, noise: float, least: int, most: int, rng: np.random.Generator, control: Control) -> tuple[Floats, Floats]:
+def _top_vectors(
+    operator: _Operator, noise: float, least: int, most: int, rng: np.random.Generator, control: Control
+) -> tuple[Floats, Floats]:
     """Subspace iteration, with a Chebyshev filter that damps the noise bulk, whose edge is known.
 
     ARPACK would spend most of its time resolving the bulk itself.
@@ -154,7 +167,8 @@ def _top_vectors(operator: _Operator, noise: float, least: int, most: int, rng: 
     widest = min(width_for(max(most, least)), width_for(node_count) // 2)
     first = least + (most > least) if least > 1 else 4 if node_count > 300_000 else 8
     block, previous = _widened(np.empty((node_count, 0)), min(width_for(first), widest), rng), None
-    values, steps, top, edge = np.zeros(block.shape[1]), 0, 1.0, noise
+    values: Floats = np.zeros(block.shape[1])
+    steps, top, edge = 0, 1.0, noise
     while True:
         if 0.8 * values[-1] > edge:  # the whole block is above the noise, so damp more
             edge, previous = 0.95 * values[-1], None
@@ -181,7 +195,9 @@ def _widened(block: Floats, width: int, rng: np.random.Generator) -> Floats:
     return wider
 
 
-def _filtered(operator: _Operator, current: Floats, previous: Floats | None, edge: float, degree: int) -> tuple[Floats, Floats, Floats]:
+def _filtered(
+    operator: _Operator, current: Floats, previous: Floats | None, edge: float, degree: int
+) -> tuple[Floats, Floats, Floats]:
     """Take more steps of the Chebyshev recurrence that stays small on [0, edge], then turn to the Ritz vectors.
 
     The step before is turned with them, so the recurrence goes on: a restart would lose half of each gain.

@@ -22,7 +22,10 @@ def generate(model: Model, node_count: int, *, seed: int = 0, control: Control |
     bounds = np.round(np.r_[0, np.cumsum(model.group_sizes)] * node_count).astype(int)
     members = np.split(rng.permutation(node_count).astype(np.int32), bounds[1:-1])
     planted = np.empty(node_count, np.uint8)
-    weights = [model.weights(even_quantiles(len(nodes))) if model.degree_corrected and len(nodes) else None for nodes in members]
+    weights = [
+        model.weights(even_quantiles(len(nodes))) if model.degree_corrected and len(nodes) else None
+        for nodes in members
+    ]
     blocks = []
     for a, senders in enumerate(members):
         planted[senders] = a
@@ -33,13 +36,15 @@ def generate(model: Model, node_count: int, *, seed: int = 0, control: Control |
                 if a == b:
                     keep = left != right if model.directed else left < right
                     left, right = left[keep], right[keep]
-                label = rng.choice(len(labels), len(left), p=labels) if model.edge_labels else np.empty(0)
+                label = rng.choice(len(labels), len(left), p=labels) if model.edge_labels else np.empty(0, int)
                 blocks.append((senders[left], members[b][right], label.astype(np.uint8)))
     control.report("ordering the graph", 0.5)
     source, target, label = (np.concatenate(column) for column in zip(*blocks, strict=True))
     del blocks
     labelled = label if model.edge_labels else None
-    return Graph.from_edges(node_count, source, target, label=labelled, edge_labels=model.edge_labels, directed=model.directed), planted
+    return Graph.from_edges(
+        node_count, source, target, label=labelled, edge_labels=model.edge_labels, directed=model.directed
+    ), planted
 
 
 def check_size(model: Model, node_count: int) -> None:
@@ -61,7 +66,14 @@ def _layers(probabilities: Floats) -> Iterator[tuple[float, Floats]]:
         yield from zip(probabilities.tolist(), np.eye(len(probabilities)), strict=True)
 
 
-def _pairs(rows: int, columns: int, probability: float, row_weights: Floats | None, column_weights: Floats | None, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _pairs(
+    rows: int,
+    columns: int,
+    probability: float,
+    row_weights: Floats | None,
+    column_weights: Floats | None,
+    rng: np.random.Generator,
+) -> tuple[Ints, Ints]:
     """Cells of a rows × columns block, each taken with this probability times its weights."""
     cells = rows * columns
     if probability * cells < 1e-9:
@@ -75,5 +87,7 @@ def _pairs(rows: int, columns: int, probability: float, row_weights: Floats | No
     count = rng.poisson(cells * probability)
     if count < rows + columns:
         return rng.choice(rows, count, p=row_weights / rows), rng.choice(columns, count, p=column_weights / columns)
-    left, right = (np.repeat(np.arange(len(w)), rng.multinomial(count, w / w.sum())) for w in (row_weights, column_weights))
+    left, right = (
+        np.repeat(np.arange(len(w)), rng.multinomial(count, w / w.sum())) for w in (row_weights, column_weights)
+    )
     return left, rng.permutation(right)

@@ -48,7 +48,9 @@ class Population:
         self._share = (self._sizes / counts)[self._group].astype(np.float32)
 
         weights = [model.weights(even_quantiles(count)) for count in counts]
-        degree = np.concatenate([_poisson_quantiles(weight * mean, rng) for weight, mean in zip(weights, degrees, strict=True)])
+        degree = np.concatenate(
+            [_poisson_quantiles(weight * mean, rng) for weight, mean in zip(weights, degrees, strict=True)]
+        )
         self._offsets = np.r_[0, np.cumsum(degree)].astype(np.int32)
         self._bounds = self._offsets[np.r_[0, np.cumsum(counts)]]
         self._decks = self._deal(neighbours, weights)
@@ -60,7 +62,7 @@ class Population:
     def _deal(self, neighbours: Floats, weights: list[Floats]) -> list[Ints]:
         """For each group, its members' neighbours: a channel and a member of some group, picked by weight."""
         ladder = np.concatenate([group + np.cumsum(weight) / len(weight) for group, weight in enumerate(weights)])
-        decks = []
+        decks: list[Ints] = []
         for group, slots in enumerate(np.diff(self._bounds)):
             ends = np.r_[0, np.cumsum(neighbours[:, group])]
             place = np.interp(even_quantiles(slots) * ends[-1], ends, np.arange(len(ends)))
@@ -105,7 +107,11 @@ class Population:
 
         # One edge of each member, weighted by its degree, stands for all of them.
         degree = np.diff(self._offsets)
-        first_edge = np.take(table, senders.take(self._offsets[:-1], mode="clip"), axis=0)[:, :groups] if len(senders) else table[:members, :groups]
+        first_edge = (
+            np.take(table, senders.take(self._offsets[:-1], mode="clip"), axis=0)[:, :groups]
+            if len(senders)
+            else table[:members, :groups]
+        )
         edge_log_z = -np.log(np.einsum("ai,ia->i", updated, np.exp(-first_edge)))
         gain = self._share @ (log_z + self._pull * (field.astype(np.float32) @ updated) - degree * edge_log_z / 2)
         favourite = updated >= updated.max(axis=0)

@@ -1,7 +1,7 @@
 """Whether every node can be placed correctly."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -10,7 +10,8 @@ from core.arrays import Floats
 from core.model import Model, even_quantiles
 
 
-class Recovery(NamedTuple):
+@dataclass(frozen=True)
+class Recovery:
     divergence: float  # nD: about n exp(−nD) nodes are misplaced by the best method
     exact_recovery: bool
 
@@ -34,7 +35,11 @@ def recovery(model: Model, node_count: int) -> Recovery | None:
         return np.asarray(-np.log((first ** (1 - t) * second**t).sum(axis=-2)) @ sizes)
 
     # The value at t = ½ is a lower bound, so most pairs need no search.
-    halfway = sorted((float(value), i, j) for i in range(1, len(outcomes)) for j, value in enumerate(divergence(0.5, outcomes[i], outcomes[:i])))
+    halfway = sorted(
+        (float(value), i, j)
+        for i in range(1, len(outcomes))
+        for j, value in enumerate(divergence(0.5, outcomes[i], outcomes[:i]))
+    )
     least = math.inf
     for bound, i, j in halfway:
         if bound >= least * (1 - 1e-6):

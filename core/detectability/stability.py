@@ -24,7 +24,9 @@ def stability(model: Model, weight_moment: float) -> Stability:
     edges = model.block_edges
     channels = np.concatenate([edges, edges.swapaxes(1, 2)]) if model.directed else edges
     degrees = model.out_degrees + model.in_degrees
-    excess = weight_moment * (1 if model.degree_corrected else model.group_sizes @ degrees**2 / (model.group_sizes @ degrees) ** 2)
+    excess = weight_moment * (
+        1 if model.degree_corrected else model.group_sizes @ degrees**2 / (model.group_sizes @ degrees) ** 2
+    )
     scaled = _correlations(channels) * np.sqrt(excess * channels.sum(axis=(1, 2)))[:, None, None]
     pooled = np.linalg.eigvals(_correlations(edges.sum(axis=0, keepdims=True))[0])
     values = np.abs(pooled) if model.directed else pooled.real
@@ -63,4 +65,6 @@ def critical_epsilons(model: Model) -> tuple[float | None, float | None]:
     if model.groups == 1 or len(model.affinity) > 1 or not model.is_symmetric:
         return None, None
     root, others = float(np.sqrt(model.mean_degree * model.weight_moment * (1 + model.directed))), model.groups - 1
-    return (root - 1) / (root + others) if root >= 1 else None, (root + 1) / (root - others) if root > others + 1e-9 else None
+    return (root - 1) / (root + others) if root >= 1 else None, (root + 1) / (
+        root - others
+    ) if root > others + 1e-9 else None

@@ -43,7 +43,9 @@ def reading(what: str) -> Iterator[None]:
         raise
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"Line {line} is not UTF-8 text. Save the file as UTF-8, or check that its format is one that Cavity reads.") from None
+        raise InputError(
+            f"Line {line} is not UTF-8 text. Save the file as UTF-8, or check that its format is one that Cavity reads."
+        ) from None
     except (Exception, PanicException) as error:
         cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
         raise InputError(f"The {what} is damaged or cut short ({cause}). Save or send it again.") from error
@@ -87,13 +89,21 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
     likely = names if len(names) == 1 else [name for name in names if _GRAPH_FILE.search(name)]
     if len(likely) != 1:
-        raise InputError(f"The zip file holds {len(names)} files ({', '.join(names[:5])}). Send the one that is meant by itself.")
+        raise InputError(
+            f"The zip file holds {len(names)} files ({', '.join(names[:5])}). Send the one that is meant by itself."
+        )
     return likely[0]
 
 
 def _archive_format(data: bytes) -> Format | None:
     names = zipfile.ZipFile(io.BytesIO(data)).namelist()
-    return "excel" if "xl/workbook.xml" in names else "npz" if names and all(name.endswith(".npy") for name in names) else None
+    return (
+        "excel"
+        if "xl/workbook.xml" in names
+        else "npz"
+        if names and all(name.endswith(".npy") for name in names)
+        else None
+    )
 
 
 def detect(data: bytes) -> Format:
@@ -103,8 +113,12 @@ def detect(data: bytes) -> Format:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("This is an Excel 97 (.xls) file. Save it as .xlsx or CSV.")
     head = data[:8192]
-    if re.match(rb"\s*<(\?xml|!doctype|html)", head, re.IGNORECASE) and not re.search(rb"<(\w+:)?(graphml|gexf)\b", head):
-        raise InputError("This is a web page or XML that is neither GraphML nor GEXF. If it was downloaded, fetch the raw file.")
+    if re.match(rb"\s*<(\?xml|!doctype|html)", head, re.IGNORECASE) and not re.search(
+        rb"<(\w+:)?(graphml|gexf)\b", head
+    ):
+        raise InputError(
+            "This is a web page or XML that is neither GraphML nor GEXF. If it was downloaded, fetch the raw file."
+        )
     return next((name for name, sign in _SIGNS if re.search(sign, head, re.IGNORECASE)), "edgelist")
 
 

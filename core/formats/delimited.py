@@ -28,7 +28,9 @@ def read_grid(data: bytes, limits: Limits) -> Grid:
     if not data.isascii():
         data.decode()
     if b"\0" in data:
-        raise InputError("The file is not UTF-8 text: it is UTF-16, or a format that Cavity does not read. Save it as UTF-8.")
+        raise InputError(
+            "The file is not UTF-8 text: it is UTF-16, or a format that Cavity does not read. Save it as UTF-8."
+        )
     if b"\r" in data:
         data = re.sub(rb"\r+\n", b"\n", data) if b"\r\r\n" in data else data.replace(b"\r\n", b"\n")
         data = data if b"\n" in data.rstrip() else data.replace(b"\r", b"\n")
@@ -41,13 +43,29 @@ def read_grid(data: bytes, limits: Limits) -> Grid:
         data = re.sub(rb" \{(?:[^\n]*?'weight': ([^,}\n]+))?[^\n]*", rb" \1", data)
 
     lines = data[:SAMPLE_BYTES].decode(errors="ignore").split("\n", 50 * SAMPLE_LINES)
-    lines = [line for line in (lines[:-1] if len(data) > SAMPLE_BYTES else lines[: 50 * SAMPLE_LINES]) or lines if line.strip()]
+    lines = [
+        line
+        for line in (lines[:-1] if len(data) > SAMPLE_BYTES else lines[: 50 * SAMPLE_LINES]) or lines
+        if line.strip()
+    ]
     separator, widths = _separator([line for line in lines if not _COMMENT.match(line)][:SAMPLE_LINES])
-    limits.check("columns", max(widths), f"A line has {max(widths):,} cells (note that curl -d drops line ends; use --data-binary)")
+    limits.check(
+        "columns",
+        max(widths),
+        f"A line has {max(widths):,} cells (note that curl -d drops line ends; use --data-binary)",
+    )
     width = widths.most_common(1)[0][0]
-    comments = list(itertools.takewhile(lambda line: _COMMENT.match(line) or (line[0] in "#%" and len(_split(line, separator)) != width), lines))
+    comments = list(
+        itertools.takewhile(
+            lambda line: _COMMENT.match(line) or (line[0] in "#%" and len(_split(line, separator)) != width), lines
+        )
+    )
     columns = max(widths) + 1  # one to spare, to notice a row that is too long
-    limits.check("unpacked_bytes", columns * line_count, f"{columns - 1:,} columns on {line_count:,} lines make {columns * line_count:,} cells")
+    limits.check(
+        "unpacked_bytes",
+        columns * line_count,
+        f"{columns - 1:,} columns on {line_count:,} lines make {columns * line_count:,} cells",
+    )
     data = _tidied(data, separator, comments)
     if data.count(b'"') % 2 and (unclosed := re.search(rb'(?m)(^|[,;\t| ])"[^"\n]*$', data)):
         line = data.count(b"\n", 0, unclosed.start()) + 1
@@ -67,7 +85,9 @@ def _split(line: str, separator: str) -> list[str]:
 def _separator(lines: list[str]) -> tuple[str, Counter[int]]:
     """The separator that cuts most lines into equally many cells, and how often each number of cells occurs."""
     if not lines:
-        raise InputError("The file holds only comments. If it was sent with curl -d, which drops line ends, use --data-binary.")
+        raise InputError(
+            "The file holds only comments. If it was sent with curl -d, which drops line ends, use --data-binary."
+        )
     widths = {separator: Counter(len(_split(line, separator)) for line in lines) for separator in SEPARATORS}
 
     def regularity(separator: str) -> float:
@@ -91,7 +111,9 @@ def _tidied(data: bytes, separator: str, comments: list[str]) -> bytes:
         data = re.sub(rb"(?m)^[ \t]*(?:// .*|[#%](?:[ \t#%].*|[^\n" + inside + rb"]*))$", b"", data)
     if separator == " ":
         if b'"' in data:
-            return re.sub(rb"(?m)(" + _QUOTED + rb")|^[ \t]+|([ \t]+)", lambda match: match[1] or b" " * bool(match[2]), data)
+            return re.sub(
+                rb"(?m)(" + _QUOTED + rb")|^[ \t]+|([ \t]+)", lambda match: match[1] or b" " * bool(match[2]), data
+            )
         data = data.replace(b"\t", b" ")
         while b"  " in data:
             data = data.replace(b"  ", b" ")
@@ -100,5 +122,5 @@ def _tidied(data: bytes, separator: str, comments: list[str]) -> bytes:
         data = re.sub(rb"(?m)^(\d+) +(\d+)$", rb"\1\t\2", data) if re.search(rb"(?m)^\d+\t\d+$", data[:2000]) else data
     if b'"' in data and (b' "' in data or b'" ' in data):
         edge = re.escape(separator).encode()
-        return re.sub(rb'(?m)(?:^|(?<=' + edge + rb')) *+("(?:[^"]|"")*+") *', rb"\1", data)
+        return re.sub(rb"(?m)(?:^|(?<=" + edge + rb')) *+("(?:[^"]|"")*+") *', rb"\1", data)
     return data

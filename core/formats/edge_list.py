@@ -17,19 +17,36 @@ from core.formats.table import Table, as_numbers
 
 def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
     if len(table) == 1 and len(table.columns) > 4 and table.names is None:
-        raise InputError("The whole file is one line. If it was sent with curl -d, which drops line ends, use --data-binary.")
+        raise InputError(
+            "The whole file is one line. If it was sent with curl -d, which drops line ends, use --data-binary."
+        )
     if len(table.columns) < 2:
-        raise InputError(f"Line {table.lines[0]} has one cell, but an edge needs two, separated by a comma, tab, semicolon or space.")
-    if options.format != "edgelist" and options.source is None and (matrix := _adjacency(table, options.format == "adjacency")):
+        raise InputError(
+            f"Line {table.lines[0]} has one cell, but an edge needs two, separated by a comma, tab, semicolon or space."
+        )
+    if (
+        options.format != "edgelist"
+        and options.source is None
+        and (matrix := _adjacency(table, options.format == "adjacency"))
+    ):
         return matrix
     if table.names is None and _has_header(table, options):
         table = table.with_header()
     if not len(table):
-        raise InputError("The table has a header but no edges. If it was sent with curl -d, which drops line ends, use --data-binary.")
+        raise InputError(
+            "The table has a header but no edges. "
+            "If it was sent with curl -d, which drops line ends, use --data-binary."
+        )
     table = table.without_row_numbers()
     parts = _parts(table, options)
     source, target = table.filled(parts["source"], "source"), table.filled(parts["target"], "target")
-    edges = EdgeTable(table.format, source, target, columns={part: table.name_of(index) for part, index in parts.items()}, notes=list(table.notes))
+    edges = EdgeTable(
+        table.format,
+        source,
+        target,
+        columns={part: table.name_of(index) for part, index in parts.items()},
+        notes=list(table.notes),
+    )
     edges.notes.append("The columns have no header." if table.names is None else "The columns are named by a header.")
     if "weight" in parts:
         edges.weight = _weights(table, parts["weight"])
@@ -45,24 +62,33 @@ def _has_header(table: Table, options: ReadOptions) -> bool:
     if options.header is not None:
         return options.header
     row = table.first_row
-    if any(name and not name.isdigit() and name != NO_COLUMN for name in (options.source, options.target, options.weight, options.label)):
+    if any(
+        name and not name.isdigit() and name != NO_COLUMN
+        for name in (options.source, options.target, options.weight, options.label)
+    ):
         return True
     if row[0] is None or all(map(words.is_number, row[:2])):
         # pandas names the columns of a bare array 0, 1, … beside an empty corner.
         return row[0] is None and len(row) > 2
     ends = pl.concat([column[1:] for column in table.columns[:2]])
-    if words.find(words.SOURCE, names := [cell or "" for cell in row]) is not None and words.find(words.TARGET, names) is not None:
+    if (
+        words.find(words.SOURCE, names := [cell or "" for cell in row]) is not None
+        and words.find(words.TARGET, names) is not None
+    ):
         return True
     if ends.is_in(names[:2]).any():
         return False
-    numbered_ends = [all(map(words.is_number, column[1:200])) and not words.is_number(column[0]) for column in table.columns]
+    numbered_ends = [
+        all(map(words.is_number, column[1:200])) and not words.is_number(column[0]) for column in table.columns
+    ]
     if words.look_like_names(row) or (len(table) > 1 and (all(numbered_ends[:2]) or any(numbered_ends[2:]))):
         return True
     if len(table) >= 8:
         once = ends.is_unique().to_numpy()
         if (once[: len(table) - 1] & once[len(table) - 1 :]).mean() < 0.01:
             raise InputError(
-                f"Line {table.lines[0]} ({names[0][:40]!r}, {names[1][:40]!r}) could be a header or an edge: neither name "
+                f"Line {table.lines[0]} ({names[0][:40]!r}, {names[1][:40]!r}) could be a header or an edge: "
+                "neither name "
                 "occurs again. Say which with header=true or header=false."
             )
     return False
@@ -73,18 +99,30 @@ def _parts(table: Table, options: ReadOptions) -> dict[str, int]:
     asked = {"source": options.source, "target": options.target, "weight": options.weight, "label": options.label}
     parts = {part: table.index_of(name, part) for part, name in asked.items() if name and name != NO_COLUMN}
     names = table.names or []
-    for part, pattern in (("source", words.SOURCE), ("target", words.TARGET), ("weight", words.WEIGHT), ("label", words.LABEL)):
+    for part, pattern in (
+        ("source", words.SOURCE),
+        ("target", words.TARGET),
+        ("weight", words.WEIGHT),
+        ("label", words.LABEL),
+    ):
         free = ["" if index in parts.values() else name for index, name in enumerate(names)]
         found = next((k for k, name in enumerate(free) if words.plain(name) == part), words.find(pattern, free))
         if asked[part] is None and found is not None:
             parts[part] = found
     spare = [index for index in range(len(table.columns)) if index not in parts.values()]
-    if len(spare) > 2 and names and words.plain(names[spare[0]]) in ("id", "edgeid", "index") and table.columns[spare[0]].is_unique().all():
+    if (
+        len(spare) > 2
+        and names
+        and words.plain(names[spare[0]]) in ("id", "edgeid", "index")
+        and table.columns[spare[0]].is_unique().all()
+    ):
         spare.pop(0)
     for part in ("source", "target"):
         if part not in parts:
             if not spare:
-                raise InputError(f"No column is left for the {part} of an edge. Name the two ends with `source` and `target`.")
+                raise InputError(
+                    f"No column is left for the {part} of an edge. Name the two ends with `source` and `target`."
+                )
             parts[part] = spare.pop(0)
     if parts["source"] == parts["target"]:
         raise InputError("`source` and `target` name the same column.")
@@ -100,7 +138,10 @@ def _weights(table: Table, index: int) -> Floats:
     weight = as_numbers(column, table.name_of(index)).to_numpy()
     if not np.isfinite(weight).all():
         row = int(np.isfinite(weight).argmin())
-        raise InputError(f"The weight on line {table.lines[row]}, {str(column[row])[:40]!r}, is not a finite number. Correct it, or set weight=none.")
+        raise InputError(
+            f"The weight on line {table.lines[row]}, {str(column[row])[:40]!r}, is not a finite number. "
+            "Correct it, or set weight=none."
+        )
     return weight
 
 
@@ -113,10 +154,15 @@ def _apply_declarations(edges: EdgeTable, table: Table) -> None:
         edges.directed = True
     if re.match(r"%\s*bip\b", comments):
         edges.source, edges.target = "left:" + edges.source, "right:" + edges.target
-        edges.notes.append("The two sides of a bipartite KONECT file are numbered apart, so ids begin with left: and right:.")
+        edges.notes.append(
+            "The two sides of a bipartite KONECT file are numbered apart, so ids begin with left: and right:."
+        )
     stated = re.search(r"nodes: ?\d+\s+edges: ?(\d{1,15})|\A%\s*(?:a?sym|bip).*\n%\s*(\d{1,15})", comments)
     if stated and len(table) < (count := int(stated[1] or stated[2])) != 2 * len(table):
-        raise InputError(f"The file's comment promises {count:,} edges but it has {len(table):,}. It is cut short; if on purpose, remove that comment.")
+        raise InputError(
+            f"The file's comment promises {count:,} edges but it has {len(table):,}. It is cut short; "
+            "if on purpose, remove that comment."
+        )
     kind = words.find(re.compile("type"), table.names or [])
     if kind is not None:
         types = table.columns[kind].cast(pl.String).str.to_lowercase()
@@ -129,27 +175,44 @@ def _apply_declarations(edges: EdgeTable, table: Table) -> None:
 def add_reverse(edges: EdgeTable, which: pl.Series) -> None:
     """In a graph with both kinds of edge, an undirected one runs both ways."""
     if which.any():
-        edges.source, edges.target = pl.concat([edges.source, edges.target.filter(which)]), pl.concat([edges.target, edges.source.filter(which)])
+        edges.source, edges.target = (
+            pl.concat([edges.source, edges.target.filter(which)]),
+            pl.concat([edges.target, edges.source.filter(which)]),
+        )
         edges.weight = None if edges.weight is None else np.r_[edges.weight, edges.weight[which.to_numpy()]]
         edges.label = None if edges.label is None else pl.concat([edges.label, edges.label.filter(which)])
-        edges.notes.append("The file mixes directed and undirected edges. The undirected ones count in both directions.")
+        edges.notes.append(
+            "The file mixes directed and undirected edges. The undirected ones count in both directions."
+        )
 
 
 def _adjacency(table: Table, forced: bool) -> EdgeTable | None:
     """A square of numbers, with names above it, beside it too, or not at all."""
     width = len(table.columns)
-    if not forced and (len(table) > width or (width < 3 and len(table) > 1)) and not (width > 4 and table.first_row[0] is None):
+    if (
+        not forced
+        and (len(table) > width or (width < 3 and len(table) > 1))
+        and not (width > 4 and table.first_row[0] is None)
+    ):
         return None
     named = table if table.names is not None else table.with_header()
     names, down = named.names or [], named.columns[0].cast(pl.String)
     if len(named) == width - 1 > 1 and set(down) == set(names[1:]) and down.is_unique().all():
         ids, others, body, first = down, None, named, 1
         order = [names.index(name, 1) for name in down]
-    elif len(named) == width and len(set(names)) == width and (forced or (width > 3 and not words.look_like_names(list(names)))):
+    elif (
+        len(named) == width
+        and len(set(names)) == width
+        and (forced or (width > 3 and not words.look_like_names(list(names))))
+    ):
         ids, others, body, order, first = pl.Series(names), None, named, list(range(width)), 0
     elif table.names is None and len(table) == width:
         ids, others, body, order, first = pl.int_range(width, eager=True), None, table, list(range(width)), 0
-    elif (forced or (width > 4 and not names[0] and named.without_row_numbers() is named)) and down.is_unique().all() and not down.null_count():
+    elif (
+        (forced or (width > 4 and not names[0] and named.without_row_numbers() is named))
+        and down.is_unique().all()
+        and not down.null_count()
+    ):
         ids, others, body, order, first = down, pl.Series(names[1:]), named, list(range(1, width)), 1
         if set(down) < set(names[1:]) and not forced:
             raise InputError(f"The adjacency matrix has {width - 1} columns but {len(down)} rows. It is cut short.")
@@ -158,10 +221,20 @@ def _adjacency(table: Table, forced: bool) -> EdgeTable | None:
     columns = [] if ids is None else [body.numbers(index) for index in order]
     if ids is None or any(column is None for column in columns):
         if forced or (ids is not None and first and others is None):
-            raise InputError("An adjacency matrix must be a square of numbers, with the same node names above and beside it, or none.")
+            raise InputError(
+                "An adjacency matrix must be a square of numbers, with the same node names above and beside it, "
+                "or none."
+            )
         return None
-    values = np.nan_to_num(np.column_stack([column for column in columns if column is not None]), posinf=np.inf, neginf=-np.inf)
-    if not forced and not first and width <= 3 and not (width == 3 and np.isin(values, (0, 1)).all() and not values.diagonal().any()):
+    values = np.nan_to_num(
+        np.column_stack([column for column in columns if column is not None]), posinf=np.inf, neginf=-np.inf
+    )
+    if (
+        not forced
+        and not first
+        and width <= 3
+        and not (width == 3 and np.isin(values, (0, 1)).all() and not values.diagonal().any())
+    ):
         return None  # a few rows of a few numbers are likelier to be edges
     edges = matrix_edges("adjacency", sparse.coo_array(values), ids, others)
     edges.notes += table.notes

@@ -23,16 +23,25 @@ def read_features(given: Any, ids: pl.Series, listed: Ints, limits: Limits) -> t
     if isinstance(data, bytes) and (kind := detect(data)) in ("npz", "mtx"):
         matrix, position = sparse.csr_array(read_matrix(data, kind, limits), dtype=float), _matrix_rows(ids, listed)
         if matrix.shape[0] != len(position):
-            raise InputError(f"The matrix has {matrix.shape[0]:,} rows, but {len(position):,} nodes are listed. Its rows follow the `nodes` table.")
+            raise InputError(
+                f"The matrix has {matrix.shape[0]:,} rows, but {len(position):,} nodes are listed. "
+                "Its rows follow the `nodes` table."
+            )
         used, columns = np.unique(matrix.indices, return_inverse=True)
         matrix = sparse.csr_array((matrix.data, columns, matrix.indptr), shape=(len(position), max(len(used), 1)))
     else:
         table = read_node_table(data, ids, limits)
         position = locate(ids, table.columns[0])
         if (position == ABSENT).all():
-            raise InputError(f"No row is for a node of the graph. The first column must hold node ids, but begins with {str(table.columns[0][0])[:40]!r}.")
+            raise InputError(
+                "No row is for a node of the graph. "
+                f"The first column must hold node ids, but begins with {str(table.columns[0][0])[:40]!r}."
+            )
         if len(strangers := table.columns[0].filter(position == ABSENT)):
-            notes.append(f"features: {len(strangers):,} rows are for ids that are not in the graph, such as {str(strangers[0])!r}.")
+            notes.append(
+                "features: "
+                f"{len(strangers):,} rows are for ids that are not in the graph, such as {str(strangers[0])!r}."
+            )
         matrix, position = _encoded(table, notes)[position != ABSENT], position[position != ABSENT]
     if not np.isfinite(matrix.data).all() or np.abs(matrix.data).max(initial=0) > 1e30:
         raise InputError("A value is infinite, or not a number.")
@@ -40,8 +49,13 @@ def read_features(given: Any, ids: pl.Series, listed: Ints, limits: Limits) -> t
     if rows.max() > 1:
         raise InputError(f"Node {str(ids[int(rows.argmax())])!r} has more than one row. Keep one.")
     if len(position) < len(ids):
-        notes.append(f"features: {len(ids) - len(position):,} nodes have no row, such as {str(ids[int(rows.argmin())])!r}. Their cells count as empty.")
-    placing = sparse.csr_array((np.ones(len(position)), (position, np.arange(len(position)))), shape=(len(ids), len(position)))
+        notes.append(
+            f"features: {len(ids) - len(position):,} nodes have no row, such as {str(ids[int(rows.argmin())])!r}. "
+            "Their cells count as empty."
+        )
+    placing = sparse.csr_array(
+        (np.ones(len(position)), (position, np.arange(len(position)))), shape=(len(ids), len(position))
+    )
     placed = placing @ matrix
     placed.sort_indices()
     return placed, notes
@@ -52,7 +66,9 @@ def _matrix_rows(ids: pl.Series, listed: Ints) -> Ints:
         return listed
     if ids.dtype.is_integer() and ids[0] in (0, 1) and ids[-1] - ids[0] == len(ids) - 1:
         return np.arange(len(ids))
-    raise InputError("A matrix does not say which row is which node. Send a `nodes` table that lists them in its order.")
+    raise InputError(
+        "A matrix does not say which row is which node. Send a `nodes` table that lists them in its order."
+    )
 
 
 def _encoded(table: Table, notes: list[str]) -> sparse.csr_array:
@@ -64,7 +80,10 @@ def _encoded(table: Table, notes: list[str]) -> sparse.csr_array:
             continue
         unread = column.filter(as_numbers(column, table.name_of(index)).is_null() & ~column.is_in(MISSING))
         if len(unread) < 0.05 * column.count() and column.n_unique() > 20:
-            raise InputError(f"Column {table.name_of(index)!r} holds numbers, and also {unread[0][:40]!r}. Correct that cell or empty it.")
+            raise InputError(
+                f"Column {table.name_of(index)!r} holds numbers, and also {unread[0][:40]!r}. "
+                "Correct that cell or empty it."
+            )
         if column.n_unique() > max(len(column) // 2, 20):
             notes.append(f"features: column {table.name_of(index)!r} is not used, since its values hardly repeat.")
             continue
@@ -76,9 +95,16 @@ def _encoded(table: Table, notes: list[str]) -> sparse.csr_array:
 
 
 def _completed(numbers: Floats) -> Floats:
-    """An empty cell is stored as zero, so a column that is seldom zero is centred first. A second column marks the gaps."""
+    """An empty cell is stored as zero, so a column that is seldom zero is centred first.
+
+    A second column marks the gaps.
+    """
     empty = np.isnan(numbers)
     filled = numbers[~empty]
-    centre = filled.mean() if np.count_nonzero(filled) > 0.5 * len(filled) and np.isfinite(filled).all() and len(np.unique(filled)) > 2 else 0
+    centre = (
+        filled.mean()
+        if np.count_nonzero(filled) > 0.5 * len(filled) and np.isfinite(filled).all() and len(np.unique(filled)) > 2
+        else 0
+    )
     values = np.where(empty, 0, numbers - centre)
     return np.column_stack([values, empty] if empty.any() else [values])

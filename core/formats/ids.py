@@ -11,15 +11,21 @@ ABSENT = -1
 
 def _as_integers(column: pl.Series) -> pl.Series | None:
     """The ids as integers, if writing those out gives back the very same text."""
-    if column.dtype.is_float() or (column.dtype == pl.String and column.head(5).cast(pl.Int64, strict=False).null_count()):
+    if column.dtype.is_float() or (
+        column.dtype == pl.String and column.head(5).cast(pl.Int64, strict=False).null_count()
+    ):
         return None
-    numbers = column.to_frame("id").lazy().select(pl.all().cast(pl.Int64, strict=False)).collect(engine="streaming")["id"]
+    numbers = (
+        column.to_frame("id").lazy().select(pl.all().cast(pl.Int64, strict=False)).collect(engine="streaming")["id"]
+    )
     if numbers.null_count() or (numbers < 0).any():
         return None
     if column.dtype != pl.String:
         return numbers
     values = numbers.to_numpy()
-    digits = len(values) + sum(np.count_nonzero(values >= 10**power) for power in range(1, len(str(values.max(initial=0)))))
+    digits = len(values) + sum(
+        np.count_nonzero(values >= 10**power) for power in range(1, len(str(values.max(initial=0))))
+    )
     return numbers if column.str.len_bytes().to_numpy().sum(dtype=np.int64) == digits else None
 
 
@@ -39,7 +45,9 @@ def number_nodes(columns: list[pl.Series], limits: Limits) -> tuple[pl.Series, l
                 present[array] = True
             rank = np.cumsum(present, dtype=np.int32) - 1
             ids = np.flatnonzero(present).astype(np.int32 if largest < 2**31 else np.int64)
-            return pl.Series("node", ids), [array.astype(np.int32) if len(ids) > largest else rank[array] for array in arrays]
+            return pl.Series("node", ids), [
+                array.astype(np.int32) if len(ids) > largest else rank[array] for array in arrays
+            ]
     distinct = pl.concat(columns).unique().sort().alias("node")
     return distinct, [locate(distinct, column) for column in columns]
 

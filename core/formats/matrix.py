@@ -19,7 +19,10 @@ def read_matrix(data: bytes, kind: Format, limits: Limits) -> sparse.coo_array |
     with reading("matrix file"):
         matrix = _matrix_market(data, limits) if kind == "mtx" else _numpy(data)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise InputError(f"The matrix must have two dimensions and real numbers, not the shape {matrix.shape} and type {matrix.dtype}.")
+        raise InputError(
+            f"The matrix must have two dimensions and real numbers, not the shape {matrix.shape} and type "
+            f"{matrix.dtype}."
+        )
     limits.check("nodes", max(matrix.shape), f"The matrix has {max(matrix.shape):,} rows or columns")
     return sparse.coo_array(matrix) if sparse.issparse(matrix) else matrix
 
@@ -55,12 +58,19 @@ def read_matrix_graph(data: bytes, kind: Format, limits: Limits) -> EdgeTable:
     if len(rows) == len(columns):
         return matrix_edges(kind, sparse.coo_array(matrix, dtype=float), rows)
     if len(columns) == 2 and isinstance(matrix, np.ndarray) and matrix.dtype.kind in "iu":
-        return EdgeTable(kind, pl.Series(matrix[:, 0]), pl.Series(matrix[:, 1]), notes=["Each row of the array is an edge."])
-    return matrix_edges(kind, sparse.coo_array(matrix, dtype=float), "row:" + rows.cast(pl.String), "column:" + columns.cast(pl.String))
+        return EdgeTable(
+            kind, pl.Series(matrix[:, 0]), pl.Series(matrix[:, 1]), notes=["Each row of the array is an edge."]
+        )
+    return matrix_edges(
+        kind, sparse.coo_array(matrix, dtype=float), "row:" + rows.cast(pl.String), "column:" + columns.cast(pl.String)
+    )
 
 
 def matrix_edges(kind: str, matrix: sparse.coo_array, ids: pl.Series, column_ids: pl.Series | None = None) -> EdgeTable:
-    """An edge for each entry that is not zero. With `column_ids`, rows and columns are two sides of a bipartite graph."""
+    """An edge for each entry that is not zero.
+
+    With `column_ids`, rows and columns are two sides of a bipartite graph.
+    """
     if not np.isfinite(matrix.data).all():
         raise InputError("The matrix has an entry that is not a finite number.")
     matrix.eliminate_zeros()
@@ -68,7 +78,15 @@ def matrix_edges(kind: str, matrix: sparse.coo_array, ids: pl.Series, column_ids
     if column_ids is None and not directed:
         matrix = sparse.triu(matrix, format="coo")
     weight = None if (matrix.data == 1).all() else matrix.data
-    edges = EdgeTable(kind, ids.gather(matrix.row), (ids if column_ids is None else column_ids).gather(matrix.col), weight, None, directed, ids)
+    edges = EdgeTable(
+        kind,
+        ids.gather(matrix.row),
+        (ids if column_ids is None else column_ids).gather(matrix.col),
+        weight,
+        None,
+        directed,
+        ids,
+    )
     if column_ids is not None:
         edges.nodes = pl.concat([ids, column_ids]).unique()
         edges.notes.append("The matrix is not square, so its rows and columns are the two sides of a bipartite graph.")

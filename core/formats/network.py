@@ -1,6 +1,6 @@
 """Read any supported file as a graph with named nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from core.errors import InputError, blame
 from core.formats.content import detect, parse_json, unpack
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
+from core.formats.export import edge_frame
 from core.formats.ids import number_nodes
 from core.formats.matrix import read_matrix_graph
 from core.formats.node_table import read_node_table
-from core.formats.options import Limits, ReadOptions
+from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.records import read_json_graph, read_markup
 from core.formats.table import read_table
@@ -43,19 +44,51 @@ class Network:
         return self.nodes["node"]
 
 
-def read_network(given: Any, options: ReadOptions | None = None, nodes: Any = None, limits: Limits | None = None) -> Network:
+def read_network(
+    given: Any, options: ReadOptions | None = None, nodes: Any = None, limits: Limits | None = None
+) -> Network:
     """`given` and `nodes` are each a file's bytes or parsed JSON."""
     options, limits = options or ReadOptions(), limits or Limits()
-    edges = _read_edges(given, options, limits)
+    return _assemble(_read_edges(given, options, limits), options, nodes, limits)
+
+
+def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
+    """A network that was read earlier, with more nodes or attributes, or without its direction, weights or labels."""
+    graph, reading = network.graph, network.reading
+    for name, value in vars(options).items():
+        if value is not None and name != "directed" and (name not in ("weight", "label") or value != NO_COLUMN):
+            raise InputError(
+                f"`{name}` says how to read a file, and this graph has been read. Upload the file again with it."
+            )
+    if options.directed and not graph.directed:
+        raise InputError("The graph was stored as undirected. Upload the file again with directed=true.")
+    frame = edge_frame(graph, network.ids)
+    edges = EdgeTable(reading.format, frame["source"], frame["target"], nodes=network.ids, notes=list(reading.notes))
+    edges.attributes = network.nodes.get_columns()[1:]
+    edges.weight = None if options.weight else graph.weight
+    edges.label = None if options.label else frame.get_column("label", default=None)
+    edges.columns = {part: name for part, name in reading.columns.items() if getattr(options, part) is None}
+    directed = graph.directed and options.directed is not False
+    result = _assemble(edges, ReadOptions(directed, label="label"), nodes, limits)
+    return replace(result, listed=network.listed) if nodes is None else result
+
+
+def _assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
     limits.check("edges", len(edges.source), f"The graph has {len(edges.source):,} edges")
     if not len(edges.source):
         raise InputError("The graph has no edges. Send at least one.")
     declared = [] if edges.nodes is None else [(edges.nodes, edges.attributes)]
     if nodes is not None:
         with blame("nodes"):
-            table = read_node_table(nodes, pl.concat([end.cast(pl.String) for end in (edges.source, edges.target)]).unique(), limits)
-        declared.append((table.columns[0], [column.alias(table.name_of(k)) for k, column in enumerate(table.columns[1:], 1)]))
-    ids, (source, target, *positions) = number_nodes([edges.source, edges.target, *(column for column, _ in declared)], limits)
+            table = read_node_table(
+                nodes, pl.concat([end.cast(pl.String) for end in (edges.source, edges.target)]).unique(), limits
+            )
+        declared.append(
+            (table.columns[0], [column.alias(table.name_of(k)) for k, column in enumerate(table.columns[1:], 1)])
+        )
+    ids, (source, target, *positions) = number_nodes(
+        [edges.source, edges.target, *(column for column, _ in declared)], limits
+    )
     limits.check("nodes", len(ids), f"The graph has {len(ids):,} nodes")
     frame = ids.to_frame()
     for position, (_, attributes) in zip(positions, declared, strict=True):
@@ -63,10 +96,17 @@ def read_network(given: Any, options: ReadOptions | None = None, nodes: Any = No
 
     label, edge_labels = _edge_labels(edges, options, limits)
     directed, why = _direction(edges, options, source, target, label)
-    graph = Graph.from_edges(len(ids), source, target, weight=edges.weight, label=label, edge_labels=edge_labels, directed=directed)
+    graph = Graph.from_edges(
+        len(ids), source, target, weight=edges.weight, label=label, edge_labels=edge_labels, directed=directed
+    )
     if graph.weight is not None and not np.isfinite(graph.weight).all():
         raise InputError("The weights of a repeated edge add up to more than a number can hold. Scale them down.")
-    return Network(graph, frame, positions[-1] if positions else np.empty(0, np.int32), Reading(edges.format, edges.columns, why, edges.notes))
+    return Network(
+        graph,
+        frame,
+        positions[-1] if positions else np.empty(0, np.int32),
+        Reading(edges.format, edges.columns, why, edges.notes),
+    )
 
 
 def _read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
@@ -94,7 +134,9 @@ def _spread(attributes: list[pl.Series], position: Ints, ids: pl.Series) -> list
     result: dict[str, pl.Series] = {}
     for column in attributes:
         name = column.name
-        while name in ("node", *result) or name == "*" or name.startswith("^"):  # polars takes the last two for patterns
+        while (
+            name in ("node", *result) or name == "*" or name.startswith("^")
+        ):  # polars takes the last two for patterns
             name = f"_{name}"
         result[name] = column.gather(rows).alias(name)
         if (clash := column.gather(repeats).ne_missing(result[name].gather(position[repeats]))).any():
@@ -111,20 +153,29 @@ def _edge_labels(edges: EdgeTable, options: ReadOptions, limits: Limits) -> tupl
     if options.label:
         limits.check("labels", len(names), f"The edges have {len(names):,} different labels")
     elif not holds_classes(len(names), len(column), limits.labels):
-        reason = "it has one value" if len(names) == 1 else f"its {len(names):,} values name the edges, and are not classes of them"
+        reason = (
+            "it has one value"
+            if len(names) == 1
+            else f"its {len(names):,} values name the edges, and are not classes of them"
+        )
         edges.notes.append(f"{edges.columns.pop('label', 'The label')} is not used as an edge label: {reason}.")
         return None, ()
     return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.uint8), tuple(names)
 
 
-def _direction(edges: EdgeTable, options: ReadOptions, source: Ints, target: Ints, label: Ints | None) -> tuple[bool, str]:
+def _direction(
+    edges: EdgeTable, options: ReadOptions, source: Ints, target: Ints, label: Ints | None
+) -> tuple[bool, str]:
     if options.directed is not None:
         return options.directed, f"{'Directed' if options.directed else 'Undirected'}, as requested."
     if edges.directed is None:
         return False, "Undirected, since the file does not say. Set directed=true if the order of the ends matters."
     if not edges.directed:
         return False, "Undirected, as the file says."
-    keys = (a.astype(np.int64) << 34 | b.astype(np.int64) << 6 | (0 if label is None else label) for a, b in ((source, target), (target, source)))
+    keys = (
+        a.astype(np.int64) << 34 | b.astype(np.int64) << 6 | (0 if label is None else label)
+        for a, b in ((source, target), (target, source))
+    )
     one, other = (pl.Series(key).sort().unique(maintain_order=True) for key in keys)
     if one.equals(other):
         return False, "Undirected: the file says directed, but every edge is there both ways."

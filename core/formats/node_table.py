@@ -28,19 +28,32 @@ def read_node_table(given: Any, ids: pl.Series, limits: Limits) -> Table:
             return _keyed(read_table(data, limits), ids)
         given = parse_json(data, limits)
     if not isinstance(given, dict | list) or not given:
-        raise InputError("The table is empty. Send a file, or JSON such as {\"node\": \"label\"}.")
+        raise InputError('The table is empty. Send a file, or JSON such as {"node": "label"}.')
     if isinstance(given, dict):
         keys, values = list(given), list(given.values())
     else:
-        key = next((key for key in ("id", "node", "name") if all(isinstance(row, dict) and key in row for row in given)), None)
+        key = next(
+            (key for key in ("id", "node", "name") if all(isinstance(row, dict) and key in row for row in given)), None
+        )
         keys = [row[key] if key else row[0] if isinstance(row, list) and row else row for row in given]
-        values = [{k: v for k, v in row.items() if k != key} if key else row[1:] if isinstance(row, list) else {} for row in given]
+        values = [
+            {k: v for k, v in row.items() if k != key} if key else row[1:] if isinstance(row, list) else {}
+            for row in given
+        ]
     if any(isinstance(value, dict | list) for value in values):
-        records = [v if isinstance(v, dict) else {f"column {k}": x for k, x in enumerate(v if isinstance(v, list) else [v], 2)} for v in values]
+        records = [
+            v if isinstance(v, dict) else {f"column {k}": x for k, x in enumerate(v if isinstance(v, list) else [v], 2)}
+            for v in values
+        ]
         columns = attribute_columns(records, limits)
     else:
         columns = [text_column(values, "label")]
-    return Table([id_column(keys, "Entry"), *columns], pl.int_range(1, len(keys) + 1, eager=True), "json", ["node", *(c.name for c in columns)])
+    return Table(
+        [id_column(keys, "Entry"), *columns],
+        pl.int_range(1, len(keys) + 1, eager=True),
+        "json",
+        ["node", *(c.name for c in columns)],
+    )
 
 
 def _keyed(table: Table, ids: pl.Series) -> Table:
@@ -49,18 +62,42 @@ def _keyed(table: Table, ids: pl.Series) -> Table:
 
     if table.names is None:
         row = table.first_row
-        unlike_rest = table.first_row_stands_out() or words.look_like_names(row) or words.look_like_names(row[:1]) or (len(row) > 1 and len(table) > 1 and not any(cell in column[1:] for cell, column in zip(row[1:], table.columns[1:], strict=True) if cell))
+        unlike_rest = (
+            table.first_row_stands_out()
+            or words.look_like_names(row)
+            or words.look_like_names(row[:1])
+            or (
+                len(row) > 1
+                and len(table) > 1
+                and not any(cell in column[1:] for cell, column in zip(row[1:], table.columns[1:], strict=True) if cell)
+            )
+        )
         named_id = bool(words.ID.fullmatch(words.plain(row[0]))) and row[0] in table.columns[0][1:]
         if named_id or (unlike_rest and not words.is_number(row[0]) and not is_node(table.columns[0][:1]).any()):
             table = table.with_header()
     if not len(table):
         raise InputError("The table has a header but no rows.")
     shorter = table.without_row_numbers()
-    if shorter.names and shorter is not table and (words.find(words.NODE, shorter.names) == 0 or is_node(shorter.columns[0]).sum() > is_node(table.columns[0]).sum()):
+    if (
+        shorter.names
+        and shorter is not table
+        and (
+            words.find(words.NODE, shorter.names) == 0
+            or is_node(shorter.columns[0]).sum() > is_node(table.columns[0]).sum()
+        )
+    ):
         table = shorter
     names = list(map(table.name_of, range(len(table.columns))))
     named = words.find(words.ID, names) or 0
-    first = named if named and (words.CLASS.fullmatch(words.plain(names[0])) or is_node(table.columns[named]).sum() > is_node(table.columns[0]).sum()) else 0
+    first = (
+        named
+        if named
+        and (
+            words.CLASS.fullmatch(words.plain(names[0]))
+            or is_node(table.columns[named]).sum() > is_node(table.columns[0]).sum()
+        )
+        else 0
+    )
     order = [first, *(index for index in range(len(names)) if index != first)]
     table = replace(table, columns=[table.columns[index] for index in order], names=[names[index] for index in order])
     table.filled(0, "node id")
@@ -79,17 +116,28 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
     column = words.find(words.CLASS, names) if column is None else column
     if column is None:
         found = f"{len(names)} columns ({', '.join(names[:8])}) beside its ids" if names else "only a column of ids"
-        raise InputError(f"The table has {found}. Send two columns, node and label, or name the one that is meant `label`.")
-    rows = pl.DataFrame({"id": table.columns[0], "label": _without_missing(table.columns[column + 1]), "line": table.lines}).drop_nulls()
+        raise InputError(
+            f"The table has {found}. Send two columns, node and label, or name the one that is meant `label`."
+        )
+    rows = pl.DataFrame(
+        {"id": table.columns[0], "label": _without_missing(table.columns[column + 1]), "line": table.lines}
+    ).drop_nulls()
     if rows["id"].n_unique() < len(rows):
         rows = rows.unique(["id", "label"], keep="first", maintain_order=True)
         if len(clash := rows.filter(~pl.col("id").is_first_distinct())):
-            raise InputError(f"Node {str(clash['id'][0])!r} gets a second, different label on line {clash['line'][0]}. Keep one.")
+            raise InputError(
+                f"Node {str(clash['id'][0])!r} gets a second, different label on line {clash['line'][0]}. Keep one."
+            )
     position = locate(ids, rows["id"])
     matched = position != ABSENT
     if not matched.any():
-        theirs, ours = (", ".join(repr(str(cell)[:30]) for cell in column.head(3)) for column in (table.columns[0], ids))
-        raise InputError(f"It labels no node of the graph. Its ids are {theirs}, …; the graph's are {ours}, …. Ids must match exactly.")
+        theirs, ours = (
+            ", ".join(repr(str(cell)[:30]) for cell in column.head(3)) for column in (table.columns[0], ids)
+        )
+        raise InputError(
+            f"It labels no node of the graph. Its ids are {theirs}, …; the graph's are {ours}, …. "
+            "Ids must match exactly."
+        )
     found_labels = labels_from_column(rows["label"].filter(matched))
     codes = np.full(len(ids), UNKNOWN, np.int32)
     codes[position[matched]] = found_labels.codes
@@ -104,7 +152,9 @@ def labels_from_column(column: pl.Series) -> Labels:
         raise InputError("It labels no node of the graph: all its values are empty.")
     if not (numbers := classes.cast(pl.Float64, strict=False)).null_count():
         classes = classes.gather(numbers.arg_sort())
-    codes = column.replace_strict(classes.cast(column.dtype), range(len(classes)), default=UNKNOWN, return_dtype=pl.Int32)
+    codes = column.replace_strict(
+        classes.cast(column.dtype), range(len(classes)), default=UNKNOWN, return_dtype=pl.Int32
+    )
     return Labels(codes.to_numpy(writable=True), classes.to_list(), pl.Series(dtype=pl.String))
 
 

@@ -34,4 +34,6 @@ class Limits:
 
     def check(self, name: str, value: int, what: str) -> None:
         if value > (limit := getattr(self, name)):
-            raise LimitError(f"{what}, past the limit of {limit:,} (CAVITY_MAX_{name.upper()}). Send less, or have the limit raised.")
+            raise LimitError(
+                f"{what}, past the limit of {limit:,} (CAVITY_MAX_{name.upper()}). Send less, or have the limit raised."
+            )

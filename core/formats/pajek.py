@@ -40,15 +40,23 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
                 weight = float(cells[2]) if len(cells) > 2 and is_number(cells[2]) else 1.0
                 links.append((_vertex(cells[0], count), _vertex(cells[1], count), weight, section == "arcs", relation))
             elif section in ("arcslist", "edgeslist"):
-                links += [(_vertex(cells[0], count), _vertex(cell, count), 1.0, section == "arcslist", relation) for cell in cells[1:]]
+                links += [
+                    (_vertex(cells[0], count), _vertex(cell, count), 1.0, section == "arcslist", relation)
+                    for cell in cells[1:]
+                ]
             elif section == "matrix":
                 matrix_row += 1
                 row = [(first_column + k, float(cell)) for k, cell in enumerate(cells, 1) if float(cell)]
-                links += [(_vertex(matrix_row, count), _vertex(k, count), value, not first_column, relation) for k, value in row]
+                links += [
+                    (_vertex(matrix_row, count), _vertex(k, count), value, not first_column, relation)
+                    for k, value in row
+                ]
         except InputError:
             raise
         except (ValueError, IndexError):
-            raise InputError(f"Line {number} does not fit the *{section} section of a Pajek network with {count:,} vertices.") from None
+            raise InputError(
+                f"Line {number} does not fit the *{section} section of a Pajek network with {count:,} vertices."
+            ) from None
     if not links:
         raise InputError("The Pajek file has no edges. It may be cut short.")
     return _edge_table(count, names, links)
@@ -62,14 +70,23 @@ def _vertex(cell: str | int, count: int) -> int:
 
 def _edge_table(count: int, names: dict[int, str], links: list[tuple[int, int, float, bool, str]]) -> EdgeTable:
     source, target, weight, directed, relation = (pl.Series(column) for column in zip(*links, strict=True))
-    ids, attributes = pl.int_range(1, count + 1, eager=True), []
+    ids, attributes = pl.int_range(1, count + 1, eager=True), list[pl.Series]()
     if names:
         named = ids.cast(pl.String).scatter(list(names), list(names.values()))
         ids, attributes = (named, []) if named.is_unique().all() else (ids, [named.alias("label")])
     if not np.isfinite(weights := weight.to_numpy()).all():
         raise InputError("The Pajek file has a weight that is not a finite number.")
     label = relation if relation.n_unique() > 1 else None
-    edges = EdgeTable("pajek", ids.gather(source), ids.gather(target), None if (weights == 1).all() else weights, label, directed.any(), ids, attributes)
+    edges = EdgeTable(
+        "pajek",
+        ids.gather(source),
+        ids.gather(target),
+        None if (weights == 1).all() else weights,
+        label,
+        directed.any(),
+        ids,
+        attributes,
+    )
     if edges.directed:
         add_reverse(edges, ~directed)
     return edges

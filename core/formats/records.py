@@ -27,31 +27,53 @@ def text_column(values: Iterable[Any], name: str = "") -> pl.Series:
 def id_column(values: Sequence[Any], what: str) -> pl.Series:
     if not set(map(type, values)) <= {str, int, float} or "" in values:
         index = next(k for k, value in enumerate(values) if type(value) not in (str, int, float) or value == "")
-        raise InputError(f"{what} {index + 1} has {str(values[index])[:40]!r} for a node id. An id is text or a number, and not empty.")
+        raise InputError(
+            f"{what} {index + 1} has {str(values[index])[:40]!r} for a node id. "
+            "An id is text or a number, and not empty."
+        )
     return pl.Series([str(value) for value in values], dtype=pl.String)
 
 
 def attribute_columns(records: Sequence[Record], limits: Limits, skip: str = "") -> list[pl.Series]:
-    names = list(dict.fromkeys(name for record in records for name, value in record.items() if isinstance(value, _SCALARS) and name != skip))
-    limits.check("markup_bytes", 8 * len(names) * len(records), f"The nodes' attributes make {len(names) * len(records):,} cells of 8 bytes")
+    names = list(
+        dict.fromkeys(
+            name for record in records for name, value in record.items() if isinstance(value, _SCALARS) and name != skip
+        )
+    )
+    limits.check(
+        "markup_bytes",
+        8 * len(names) * len(records),
+        f"The nodes' attributes make {len(names) * len(records):,} cells of 8 bytes",
+    )
     return [text_column((record.get(name) for record in records), str(name)) for name in names]
 
 
 def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
     """`{"edges": [[source, target, weight or label, …], …]}`, or node-link JSON as D3, NetworkX and Cytoscape write it."""
     if isinstance(document, dict):
-        document = next((document[key] for key in ("elements", "graph") if isinstance(document.get(key), dict) and "edges" in document[key]), document)
+        document = next(
+            (
+                document[key]
+                for key in ("elements", "graph")
+                if isinstance(document.get(key), dict) and "edges" in document[key]
+            ),
+            document,
+        )
     document = {"edges": document} if isinstance(document, list) else document
     rows = document.get("edges", document.get("links")) if isinstance(document, dict) else None
     if not isinstance(rows, list) or not isinstance(document.get("nodes") or [], list):
-        raise InputError('A JSON graph needs a list of edges, as in {"edges": [["a", "b"], ["b", "c"]]}. Its "nodes", if any, are a list too.')
+        raise InputError(
+            'A JSON graph needs a list of edges, as in {"edges": [["a", "b"], ["b", "c"]]}. Its "nodes" are a list too.'
+        )
     limits.check("edges", len(rows), f"The graph has {len(rows):,} edges")
     records = [_edge_record(row, index) for index, row in enumerate(rows)]
     ends = [
         id_column([record.get(name or usual, record.get(other)) for record in records], "Edge")
         for name, usual, other in ((options.source, "source", "from"), (options.target, "target", "to"))
     ]
-    edges = EdgeTable("json", ends[0], ends[1], directed=document["directed"] if isinstance(document.get("directed"), bool) else None)
+    edges = EdgeTable(
+        "json", ends[0], ends[1], directed=document["directed"] if isinstance(document.get("directed"), bool) else None
+    )
     _add_edge_attributes(edges, records, options)
     if nodes := [_unwrapped(node) if isinstance(node, dict) else {"id": node} for node in document.get("nodes") or []]:
         key = next((key for key in ("id", "key", "name", "label") if all(key in node for node in nodes)), "")
@@ -59,7 +81,11 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
         edges.attributes = attribute_columns(nodes, limits, key)
         positions = [column.cast(pl.UInt32, strict=False) for column in ends]
         by_name = key in ("id", "key") and ends[0].is_in(edges.nodes.implode()).any()
-        if not by_name and all(isinstance(record.get("source"), int) for record in records) and all((p.fill_null(len(nodes)) < len(nodes)).all() for p in positions):
+        if (
+            not by_name
+            and all(isinstance(record.get("source"), int) for record in records)
+            and all((p.fill_null(len(nodes)) < len(nodes)).all() for p in positions)
+        ):
             if edges.nodes.is_duplicated().any():
                 edges.nodes, edges.attributes = pl.int_range(len(nodes), eager=True), attribute_columns(nodes, limits)
             edges.source, edges.target = (edges.nodes.gather(position) for position in positions)
@@ -76,10 +102,17 @@ def _edge_record(row: Any, index: int) -> Record:
     if isinstance(row, dict):
         return _unwrapped(row)
     if not isinstance(row, list) or not 2 <= len(row) <= 4:
-        raise InputError(f"Edge {index + 1} is {str(row)[:40]}. An edge is [source, target], perhaps followed by a weight and a label.")
+        raise InputError(
+            f"Edge {index + 1} is {str(row)[:40]}. "
+            "An edge is [source, target], perhaps followed by a weight and a label."
+        )
     record = {"source": row[0], "target": row[1]}
     for extra in row[2:]:
-        record |= extra if isinstance(extra, dict) else {"label" if isinstance(extra, str) or "weight" in record else "weight": extra}
+        record |= (
+            extra
+            if isinstance(extra, dict)
+            else {"label" if isinstance(extra, str) or "weight" in record else "weight": extra}
+        )
     return record
 
 
@@ -87,7 +120,9 @@ def _add_edge_attributes(edges: EdgeTable, records: Sequence[Record], options: R
     names = [str(name) for name in dict.fromkeys(name for record in records for name in record)]
     for part, asked, pattern in (("weight", options.weight, words.WEIGHT), ("label", options.label, words.LABEL)):
         if asked not in (None, NO_COLUMN, *names):
-            raise InputError(f"{part}={asked} names no edge attribute. The edges have {', '.join(names[:12]) or 'none'}.")
+            raise InputError(
+                f"{part}={asked} names no edge attribute. The edges have {', '.join(names[:12]) or 'none'}."
+            )
         found = words.find(pattern, names)
         name = asked or (part if part in names else NO_COLUMN if found is None else names[found])
         if name == NO_COLUMN:
@@ -98,7 +133,10 @@ def _add_edge_attributes(edges: EdgeTable, records: Sequence[Record], options: R
             continue
         weight = as_numbers(column.fill_null("1"), name)
         if (bad := ~weight.is_finite().fill_null(False)).any():
-            raise InputError(f"Edge {(bad.arg_max() or 0) + 1} has a weight that is not a finite number. Correct it, or set weight=none.")
+            raise InputError(
+                f"Edge {(bad.arg_max() or 0) + 1} has a weight that is not a finite number. "
+                "Correct it, or set weight=none."
+            )
         edges.weight = weight.to_numpy()
 
 
@@ -111,20 +149,39 @@ def read_markup(data: bytes, kind: Format, options: ReadOptions, limits: Limits)
         if kind == "gml":
             check_brackets(data, limits, rb'"[^"]*"')
             # Published files repeat edges without saying so.
-            text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", re.sub(r"(?m)^\s*multigraph\s+\d", "", data.decode()), count=1)
+            text = re.sub(
+                r"\bgraph\s*\[", "graph [ multigraph 1 ", re.sub(r"(?m)^\s*multigraph\s+\d", "", data.decode()), count=1
+            )
             graph = nx.parse_gml(text, label=None)
         else:
             data = _checked_xml(data.lstrip(), limits)
-            graph = nx.read_graphml(io.BytesIO(data), force_multigraph=True) if kind == "graphml" else nx.read_gexf(io.BytesIO(data))
+            graph = (
+                nx.read_graphml(io.BytesIO(data), force_multigraph=True)
+                if kind == "graphml"
+                else nx.read_gexf(io.BytesIO(data))
+            )
     defaults = graph.graph.get("node_default")
     nodes = [(defaults if isinstance(defaults, dict) else {}) | record for _, record in graph.nodes(data=True)]
     names = list(graph)
     labels = [node.get("label", node.get("name")) for node in nodes]
-    if kind == "gml" and all(isinstance(label, _SCALARS) and label != "" for label in labels) and len(set(map(str, labels))) == len(labels):
+    if (
+        kind == "gml"
+        and all(isinstance(label, _SCALARS) and label != "" for label in labels)
+        and len(set(map(str, labels))) == len(labels)
+    ):
         nodes, names = [{"id": name, **node} for name, node in zip(names, nodes, strict=True)], labels
     name_of, links = dict(zip(graph, names, strict=True)), list(graph.edges(data=True))
     source, target = (id_column([name_of[link[end]] for link in links], "Edge") for end in (0, 1))
-    edges = EdgeTable(kind, source, target, None, None, graph.is_directed(), id_column(names, "Node"), attribute_columns(nodes, limits))
+    edges = EdgeTable(
+        kind,
+        source,
+        target,
+        None,
+        None,
+        graph.is_directed(),
+        id_column(names, "Node"),
+        attribute_columns(nodes, limits),
+    )
     _add_edge_attributes(edges, [link[2] for link in links], options)
     return edges
 

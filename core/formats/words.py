@@ -2,9 +2,15 @@
 
 import re
 
-SOURCE = re.compile(r"(source|src|from|sender|ego|origin|start|tail|head|citing|parent|follower)(node|vertex)?(n?id|name|index)?")
-TARGET = re.compile(r"(target|tgt|trg|dst|dest|destination|to|receiver|recipient|alter|end|cited|child|followee)(node|vertex)?(n?id|name|index)?")
-NODE = re.compile(r"(node|vertex|id|name|index|user|actor|person|member|gene|protein|paper|author|v|x)(id|name)?[12ab]?")
+SOURCE = re.compile(
+    r"(source|src|from|sender|ego|origin|start|tail|head|citing|parent|follower)(node|vertex)?(n?id|name|index)?"
+)
+TARGET = re.compile(
+    r"(target|tgt|trg|dst|dest|destination|to|receiver|recipient|alter|end|cited|child|followee)(node|vertex)?(n?id|name|index)?"
+)
+NODE = re.compile(
+    r"(node|vertex|id|name|index|user|actor|person|member|gene|protein|paper|author|v|x)(id|name)?[12ab]?"
+)
 ID = re.compile(r"(node|vertex)(id|name)?|id")
 WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count)")
 LABEL = re.compile(r"(edge)?labels?")

@@ -43,7 +43,10 @@ def kind_matrices(layout: Layout, log_factors: Floats) -> Floats:
 class Beliefs:
     """Messages and marginals in layout order. Call `couple` and `start`, then `sweep`."""
 
-    def __init__(self, layout: Layout, groups: int, *, weighted: bool = False, tolerance: float = 0) -> None:
+    def __init__(
+        self, layout: Layout, groups: int, *, weighted: bool = False, tolerance: float = 0, packed: bool = False
+    ) -> None:
+        """Messages are packed into 16 bits if asked, or where that pays and `tolerance` allows it."""
         self.layout, self.groups = layout, groups
         self._width = width = width_for(groups)
         self._weights = layout.weights if weighted else np.empty((0, 1), np.float32)
@@ -55,7 +58,7 @@ class Beliefs:
         lengths = (2, PARTS * kernels.SUMS, PARTS * (len(self._pairs) + FALSE_SHARING_ROWS))
         field, sums, pair_sums = (aligned(length, width) for length in lengths)
         self._lanes = field, sums, pair_sums
-        packed = layout.slot_count * width > PACKED_ABOVE and tolerance >= PACKED_TOLERANCE
+        packed |= layout.slot_count * width > PACKED_ABOVE and tolerance >= PACKED_TOLERANCE
         messages = aligned(layout.slot_count, width, np.uint16 if packed else np.float32)
         kept = aligned(PARTS * (kernels.KEPT + FALSE_SHARING_ROWS), width)
         self._state = kernels.State(*map(rows, (messages, self._marginals, field, kept, sums, pair_sums)))
@@ -74,7 +77,9 @@ class Beliefs:
         """Start each node from the row of `table` that it chooses."""
         layout, choice = self.layout, choice.astype(np.int32, copy=False)
         state = self._state
-        kernels.begin(layout.offsets, layout.neighbour, rows(padded(table, self._width)), choice, state.messages, state.marginals)
+        kernels.begin(
+            layout.offsets, layout.neighbour, rows(padded(table, self._width)), choice, state.messages, state.marginals
+        )
         self._totals[:3, : self.groups] = np.bincount(choice, minlength=len(table)) @ table
         if len(self._weights):
             for row, column in ((1, 0), (2, -1)):
@@ -94,7 +99,13 @@ class Beliefs:
         self._couplings = couplings
         log_priors = padded(np.maximum(couplings.log_priors / kernels.LN2, IMPOSSIBLE), width, IMPOSSIBLE)
         self._wiring = kernels.Wiring(
-            layout.offsets, layout.opposite, layout.kind, layout.cuts, self._weights, rows(log_priors), THREADED_LANES // max(width, 8)
+            layout.offsets,
+            layout.opposite,
+            layout.kind,
+            layout.cuts,
+            self._weights,
+            rows(log_priors),
+            THREADED_LANES // max(width, 8),
         )
 
     def sweep(self, *, damping: float = 0.0, cavity: bool = True, measure: bool = False) -> float:
@@ -105,7 +116,7 @@ class Beliefs:
         if measure:
             self._pairs[:] = 0
         self._log_z = kernels.sweep(self._wiring, rules, self._state, self._lanes, self._totals, self._pairs)
-        return float(self._totals[3].sum() / self.layout.node_count) ** 0.5
+        return float(np.sqrt(self._totals[3].sum() / self.layout.node_count))
 
     def measurement(self) -> Measurement:
         """What the last sweep found, which must have measured."""
@@ -114,6 +125,7 @@ class Beliefs:
         log_likelihood = self._log_z + self._log_scale - out_mass @ self._couplings.repulsion @ in_mass
         by_kind = self._pairs.reshape(-1, width, width)[:, :groups, :groups] * self._factors
         by_channel = (layout.kind_channels.T @ by_kind.reshape(len(by_kind), -1)).reshape(-1, groups, groups)
-        # Each edge is seen from both its ends. Rows are the sender's group, which is the target's for an edge going out.
+        # Each edge is seen from both its ends. Rows are the sender's group, which is the target's for an edge going
+        # out.
         counts = (by_channel[: layout.label_count].transpose(0, 2, 1) + by_channel[-layout.label_count :]) / 2
         return Measurement(float(log_likelihood), counts)

@@ -18,7 +18,9 @@ SWAPS_PER_EDGE = 6
 class Degrees:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._density = min(layout.mean_degree / layout.node_count, 0.99) if layout.dense and layout.one_label_per_pair else 0
+        self._density = (
+            min(layout.mean_degree / layout.node_count, 0.99) if layout.dense and layout.one_label_per_pair else 0
+        )
 
     @cached_property
     def _histogram(self) -> tuple[Floats, Ints]:
@@ -44,8 +46,7 @@ class Degrees:
     @cached_property
     def gain(self) -> float:
         """The log-likelihood won by letting each node's expected degree come from any distribution."""
-        degrees, counts = self._histogram
-        roots, spacing = np.sqrt(degrees), 1.0
+        roots, spacing = np.sqrt(self._histogram[0]), 1.0
         while len(cells := np.unique(np.round(roots / spacing), axis=0)) > MAX_CLASSES:
             spacing *= 1.5
         return self._mixture_gain((cells * spacing) ** 2 + 0.1, np.full(len(cells), 1 / len(cells)), 30)
@@ -97,7 +98,9 @@ def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
     source, target = graph.source.astype(np.int64), graph.target.astype(np.int64)
     label = None if graph.label is None else rng.permutation(graph.label)
     _swap_ends(source, target, graph.directed, rng)
-    return Graph.from_edges(graph.node_count, source, target, label=label, edge_labels=graph.edge_labels, directed=graph.directed)
+    return Graph.from_edges(
+        graph.node_count, source, target, label=label, edge_labels=graph.edge_labels, directed=graph.directed
+    )
 
 
 @kernel(allocates=False)

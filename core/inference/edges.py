@@ -1,6 +1,7 @@
 """Which of a graph's direction, labels and weights a block model uses."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +15,8 @@ BINS = 4
 MAX_KIND_CELLS = 1 << 23  # kinds of pair × groups²: each kind has its own matrix
 
 
-class EdgeUse(NamedTuple):
+@dataclass(frozen=True)
+class EdgeUse:
     direction: Literal["used", "ignored", "none"]
     labels: Literal["used", "ignored", "none"]
     weights: Literal["signs", "bins", "ignored", "none"]
@@ -22,17 +24,16 @@ class EdgeUse(NamedTuple):
 
 def prepare(graph: Graph, weights: Weights, model: Model | None = None) -> tuple[Graph, EdgeUse]:
     """The graph as the model sees it, with its labels in the model's order, and what was used."""
-    if weights == "bins" and graph.weight is None:
-        raise InputError("weights=bins needs edge weights, and this graph has none. Name their column with `weight`.")
-    if model and model.directed and not graph.directed:
-        raise InputError("The model is directed but the graph is not. Upload the graph with directed=true.")
+    check_use(graph, weights, model)
     directed = model.directed if model else graph.directed
     label, names = graph.label, graph.edge_labels
     weight_use: Literal["signs", "bins", "ignored", "none"] = "none" if graph.weight is None else "ignored"
     if model and not model.edge_labels:
         label, names = None, ()
     elif graph.weight is not None and (weights == "bins" or graph.weight.min(initial=0) < 0):
-        classes, class_names = _bins(graph) if weights == "bins" else ((graph.weight >= 0).astype(np.uint8), ("negative", "positive"))
+        classes, class_names = (
+            _bins(graph) if weights == "bins" else ((graph.weight >= 0).astype(np.uint8), ("negative", "positive"))
+        )
         label, names = _crossed(label, names, classes, class_names)
         weight_use = "bins" if weights == "bins" else "signs"
     if model and model.edge_labels:
@@ -44,6 +45,15 @@ def prepare(graph: Graph, weights: Weights, model: Model | None = None) -> tuple
     )
     unchanged = names == graph.edge_labels and directed == graph.directed
     return graph if unchanged else graph.relabelled(label, names, directed), use
+
+
+def check_use(graph: Graph, weights: Weights, model: Model | None = None) -> None:
+    if weights == "bins" and graph.weight is None:
+        raise InputError("weights=bins needs edge weights, and this graph has none. Name their column with `weight`.")
+    if weights == "bins" and model and not model.edge_labels:
+        raise InputError("weights=bins needs a model with an affinity for each bin. Leave out one of them.")
+    if model and model.directed and not graph.directed:
+        raise InputError("The model is directed but the graph is not. Upload the graph with directed=true.")
 
 
 def affordable_groups(graph: Graph) -> int:
@@ -60,24 +70,35 @@ def _bins(graph: Graph) -> tuple[Ints, tuple[str, ...]]:
     signs = distinct[distinct < 0][-1:]  # no bin holds both signs
     tops = np.unique(np.r_[bounds, signs, distinct[-1]])
     bottoms = distinct[np.r_[0, np.searchsorted(distinct, tops[:-1], "right")]]
-    names = (f"{low:.15g}" if low == high else f"{low:.15g} to {high:.15g}" for low, high in zip(bottoms, tops, strict=True))
+    names = (
+        f"{low:.15g}" if low == high else f"{low:.15g} to {high:.15g}" for low, high in zip(bottoms, tops, strict=True)
+    )
     return np.searchsorted(tops, weight).astype(np.uint8), tuple(names)
 
 
-def _crossed(label: Ints | None, names: tuple[str, ...], classes: Ints, class_names: tuple[str, ...]) -> tuple[Ints, tuple[str, ...]]:
+def _crossed(
+    label: Ints | None, names: tuple[str, ...], classes: Ints, class_names: tuple[str, ...]
+) -> tuple[Ints, tuple[str, ...]]:
     if label is None:
         return classes, class_names
     used, crossed = np.unique(label.astype(np.int32) * len(class_names) + classes, return_inverse=True)
     if len(used) == len(names):
         return label, names
     if len(used) > MAX_LABELS:
-        raise LimitError(f"Edge labels and weight classes make {len(used)} kinds of edge, over the limit of {MAX_LABELS}. Use one of them.")
-    return crossed.astype(np.uint8), tuple(f"{names[k // len(class_names)]}, {class_names[k % len(class_names)]}" for k in used)
+        raise LimitError(
+            f"Edge labels and weight classes make {len(used)} kinds of edge, over the limit of {MAX_LABELS}. "
+            "Use one of them."
+        )
+    return crossed.astype(np.uint8), tuple(
+        f"{names[k // len(class_names)]}, {class_names[k % len(class_names)]}" for k in used
+    )
 
 
 def _in_model_order(label: Ints | None, names: tuple[str, ...], model: Model) -> tuple[Ints, tuple[str, ...]]:
     if label is None:
         raise InputError("The model has an affinity for each edge label, but the graph has no labels. Give one matrix.")
     if missing := [name for name in names if name not in model.edge_labels]:
-        raise InputError(f"The model has no affinity for the edge label {missing[0]!r}. The graph's labels are {list(names)}.")
+        raise InputError(
+            f"The model has no affinity for the edge label {missing[0]!r}. The graph's labels are {list(names)}."
+        )
     return np.array([model.edge_labels.index(name) for name in names], np.uint8)[label], model.edge_labels

@@ -22,7 +22,9 @@ def fit_given(layout: Layout, model: Model, effort: Effort, rng: np.random.Gener
     agrees = best.converged and distance(model, best.implied) < (AGREES if model.is_symmetric else AGREES / 4)
     if model.groups == 1 or not layout.slot_count or effort.restarts == 1 or (agrees and not effort.restarts):
         return best
-    starts = Starts(layout, model.groups, model.groups, rng, schedule.control).fresh(model.groups, model.degree_corrected)
+    starts = Starts(layout, model.groups, model.groups, rng, schedule.control).fresh(
+        model.groups, model.degree_corrected
+    )
     for turn in range(max(count - 1, 1)):
         if schedule.control.expired():
             break
@@ -40,7 +42,12 @@ def _matching(found: Model, given: Model) -> Ints:
 
     def profiles(model: Model) -> np.ndarray:
         edges = model.block_edges
-        parts = (model.group_sizes * model.mean_degree, edges.diagonal(axis1=1, axis2=2), edges.sum(axis=1), edges.sum(axis=2))
+        parts = (
+            model.group_sizes * model.mean_degree,
+            edges.diagonal(axis1=1, axis2=2),
+            edges.sum(axis=1),
+            edges.sum(axis=2),
+        )
         return np.vstack(parts).T
 
     order = linear_sum_assignment(np.abs(profiles(given)[:, None] - profiles(found)).sum(axis=2))[1]

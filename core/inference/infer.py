@@ -45,7 +45,9 @@ def infer(
     graph, edge_use = prepare(as_graph(graph), weights, model)
     model = check_request(graph, groups, model, degree_corrected)
     layout, rng = graph.layout, np.random.default_rng(seed)
-    schedule = Schedule(tolerance or default_tolerance(graph), max_sweeps or _default_sweeps(graph, model), control or Control())
+    schedule = Schedule(
+        tolerance or default_tolerance(graph), max_sweeps or _default_sweeps(graph, model), control or Control()
+    )
     effort, candidates, limit = Effort(schedule, restarts), [], min(max_groups, affordable_groups(graph))
     with reproducible():
         if model is None:
@@ -62,8 +64,20 @@ def infer(
             start = fit.as_start() if structured else start_from_noise(layout, fit.model, rng)
             naive = propagate(layout, start, schedule, cavity=False)
             fit = replace(fit, marginals=naive.marginals, converged=naive.converged, sweeps=naive.sweeps)
-        grouping = describe(graph, fit, structured, edge_use, schedule.control, keep_order=model is not None, learnt=model is None or learn_model)
-    return replace(grouping, candidates=candidates, stopped_at_max_groups=groups is None and model is None and fit.model.groups == limit)
+        grouping = describe(
+            graph,
+            fit,
+            structured,
+            edge_use,
+            schedule.control,
+            keep_order=model is not None,
+            learnt=model is None or learn_model,
+        )
+    return replace(
+        grouping,
+        candidates=candidates,
+        stopped_at_max_groups=groups is None and model is None and fit.model.groups == limit,
+    )
 
 
 def check_request(graph: Graph, groups: int | None, model: Model | None, degree_corrected: bool | None) -> Model | None:

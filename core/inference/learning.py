@@ -62,7 +62,9 @@ def start_from_noise(layout: Layout, model: Model, rng: np.random.Generator) -> 
     leanings = np.searchsorted(np.cumsum(model.group_sizes)[:-1], (np.arange(1024) + 0.5) / 1024).astype(np.int32)
     choice = leanings[rng.integers(1024, size=layout.node_count, dtype=np.uint16)]
     # The groups' share of the noise must grow √N-fold before EM can see it.
-    return Start(model, 0.5 * np.eye(model.groups) + 0.5 * model.group_sizes, choice, int(2.5 * math.log(layout.node_count)))
+    return Start(
+        model, 0.5 * np.eye(model.groups) + 0.5 * model.group_sizes, choice, int(2.5 * math.log(layout.node_count))
+    )
 
 
 class Damper:
@@ -75,7 +77,9 @@ class Damper:
     def observe(self, change: float, sweeps: int = 1) -> None:
         changes = self._changes
         changes += [change] * sweeps
-        if len(changes) % STALL_WINDOW == 0 and min(changes[-STALL_WINDOW // 4 :]) > 0.9 * min(changes[: -STALL_WINDOW // 2]):
+        if len(changes) % STALL_WINDOW == 0 and min(changes[-STALL_WINDOW // 4 :]) > 0.9 * min(
+            changes[: -STALL_WINDOW // 2]
+        ):
             self.damping = min(self.damping + 0.2, MAX_DAMPING)
 
 

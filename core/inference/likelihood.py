@@ -58,7 +58,9 @@ def one_group(layout: Layout, degree_corrected: bool) -> tuple[Model, float]:
     counts = layout.label_edges[:, None, None] * (1 if layout.directed else 2)
     model = model_from(layout, np.ones(1), counts, degree_corrected)
     couplings = couplings_of(model, layout)
-    return model, float(layout.label_edges @ couplings.log_factors.ravel() - couplings.repulsion[0, 0] * layout.node_count**2)
+    return model, float(
+        layout.label_edges @ couplings.log_factors.ravel() - couplings.repulsion[0, 0] * layout.node_count**2
+    )
 
 
 def parameter_count(layout: Layout, groups: int) -> int:
@@ -68,16 +70,20 @@ def parameter_count(layout: Layout, groups: int) -> int:
 
 def count_edges(layout: Layout, assignment: Ints, groups: int) -> Floats:
     """Edges by label and pair of groups, for groups that are certain."""
-    by_kind = _count_slots(layout.offsets, layout.neighbour, layout.kind, assignment.astype(np.uint8), len(layout.kind_slots), groups)
+    by_kind = _count_slots(
+        layout.offsets, layout.neighbour, layout.kind, assignment.astype(np.uint8), len(layout.kind_slots), groups
+    )
     return np.tensordot(layout.kind_channels[:, : layout.label_count].T, by_kind, 1)
 
 
 def model_of_assignment(layout: Layout, assignment: Ints, groups: int, degree_corrected: bool) -> Model:
-    return model_of_counts(layout, np.bincount(assignment, minlength=groups), count_edges(layout, assignment, groups), degree_corrected)
+    return model_of_counts(
+        layout, np.bincount(assignment, minlength=groups), count_edges(layout, assignment, groups), degree_corrected
+    )
 
 
 def model_of_counts(layout: Layout, members: Ints, counts: Floats, degree_corrected: bool) -> Model:
-    """The model of groups that are certain, with a fraction of an edge added to each block so that none is ruled out."""
+    """The model of groups that are certain, with a fraction of an edge in each block so that none is ruled out."""
     sizes = np.maximum(members, 0.5) / layout.node_count
     expected = counts.sum(axis=(1, 2), keepdims=True) * np.outer(sizes, sizes)
     return model_from(layout, sizes, np.maximum(counts, 0.5 * expected / (expected + 5)), degree_corrected)

@@ -1,7 +1,7 @@
 """Coarser views: join, again and again, the two groups whose union costs the least likelihood."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import xlogy
@@ -10,7 +10,8 @@ from core.arrays import Floats, Ints
 from core.model import Model
 
 
-class Merge(NamedTuple):
+@dataclass(frozen=True)
+class Merge:
     """Group `absorbed` joins group `kept`, which has the lower number and keeps it."""
 
     kept: int
@@ -39,7 +40,9 @@ def merge_order(model: Model, node_count: int) -> list[Merge]:
             view[absorbed] = 0
         alive[absorbed] = False
         pooling += _pooling_at(edges, kept)
-        pooling[kept] = pooling[:, kept] = sum(_pooled(side, side[:, kept, None]).sum(axis=(0, 2)) for side in (edges, edges.swapaxes(1, 2)))
+        pooling[kept] = pooling[:, kept] = sum(
+            _pooled(side, side[:, kept, None]).sum(axis=(0, 2)) for side in (edges, edges.swapaxes(1, 2))
+        )
     return merges
 
 
@@ -76,12 +79,13 @@ def _margin_change(edges: Floats, sizes: Floats, degree_corrected: bool) -> Floa
 def coarse_groups(merges: Sequence[Merge], groups: int) -> Ints:
     """For each fitted group, its number among `groups` coarser ones."""
     joined = np.arange(len(merges) + 1)
-    for kept, absorbed, _ in merges[: len(joined) - groups]:
-        joined[joined == absorbed] = kept
+    for merge in merges[: len(joined) - groups]:
+        joined[joined == merge.absorbed] = merge.kept
     return np.unique(joined, return_inverse=True)[1]
 
 
-def coarsen(marginals: Floats, merges: Sequence[Merge], groups: int) -> Floats:
-    """The marginals of the view with `groups` groups, numbered by falling size."""
-    joined = marginals @ np.eye(groups, dtype=np.float32)[coarse_groups(merges, groups)]
-    return np.minimum(joined[:, np.argsort(-joined.sum(axis=0, dtype=float), kind="stable")], 1)
+def view(merges: Sequence[Merge], assignment: Ints, groups: int) -> Floats:
+    """The matrix of zeros and ones that turns marginals into those of `groups` coarser groups, by falling size."""
+    joining = np.eye(groups, dtype=np.float32)[coarse_groups(merges, groups)]
+    sizes = np.bincount(assignment, minlength=len(joining)) @ joining
+    return np.ascontiguousarray(joining[:, np.argsort(-sizes, kind="stable")])

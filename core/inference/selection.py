@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +26,8 @@ FAIR_PART = 0.25
 TIE = 1.0  # scores this close go to the fewer groups
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Candidate:
     groups: int
     degree_corrected: bool
     score: float  # the log-likelihood over that of one plain group, less one for each affinity
@@ -48,7 +48,9 @@ def default_starts(layout: Layout, groups: int) -> int:
 class Search:
     """The fits tried on one graph. It keeps the scores of all, and the marginals of the best alone."""
 
-    def __init__(self, graph: Graph, groups: int | None, max_groups: int, effort: Effort, rng: np.random.Generator) -> None:
+    def __init__(
+        self, graph: Graph, groups: int | None, max_groups: int, effort: Effort, rng: np.random.Generator
+    ) -> None:
         self._graph, self._layout, self._effort, self._rng = graph, graph.layout, effort, rng
         self._groups, self._max_groups = groups, groups or min(max_groups, graph.node_count)
         self._control: Control = effort.schedule.control
@@ -102,9 +104,11 @@ class Search:
         self._control.report(f"fitting {groups} groups", 1 - 0.8 * 0.75 ** len(self._scores))
         count = self._effort.restarts or default_starts(self._layout, groups)
         starts: Iterable[Start] = self._starts.fresh(groups, degree_corrected)
-        if near and (self._structure(near) > 0 or not degree_corrected and near.model.degree_corrected):
+        if near and (self._structure(near) > 0 or (not degree_corrected and near.model.degree_corrected)):
             nearby = list(self._starts.near(near, groups, degree_corrected))
-            count = self._effort.restarts or (len(nearby) + count // 2 if groups > near.model.groups else len(nearby)) or 1
+            count = (
+                self._effort.restarts or (len(nearby) + count // 2 if groups > near.model.groups else len(nearby)) or 1
+            )
             starts = itertools.chain(nearby, starts)
         elif not self._effort.restarts:
             as_shown = groups == (self._starts.count if self._groups else min(self._starts.count, self._max_groups))
@@ -182,7 +186,12 @@ class Search:
         margin = self._margin - NOISE_MARGIN * (assortative and shown > 1)
         if structure <= margin:
             return False
-        if assortative or not self.degrees.uneven or self._forced is False or structure > margin + self.degrees.crowding:
+        if (
+            assortative
+            or not self.degrees.uneven
+            or self._forced is False
+            or structure > margin + self.degrees.crowding
+        ):
             return True
         self._control.report("comparing with random graphs", 0.9)
         effort = Effort(replace(self._effort.schedule, control=self._control.quiet()))

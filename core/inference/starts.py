@@ -55,7 +55,9 @@ class Starts:
         for embedding in self._embeddings:
             available = embedding.vectors.shape[1]
             shown = min(max(embedding.count, groups), available)
-            yield embedding.cluster(groups, self._rng, int(self._rng.integers(min(groups, shown), shown + 1)) if turn else None)
+            yield embedding.cluster(
+                groups, self._rng, int(self._rng.integers(min(groups, shown), shown + 1)) if turn else None
+            )
             finer = min(max(shown, groups + turn), MAX_GROUPS, self._layout.node_count)
             if finer > groups:
                 fine = embedding.cluster(finer, self._rng, shown if turn else None)
@@ -68,7 +70,7 @@ class Starts:
         """Bands of degree that hold equal shares of the edges."""
         degrees = self._layout.degrees.sum(axis=1).astype(np.int64)
         ends = np.bincount(degrees, degrees + 1.0)
-        return ((np.cumsum(ends) - ends / 2) / ends.sum() * groups).astype(np.int32)[degrees]
+        return np.asarray(((np.cumsum(ends) - ends / 2) / ends.sum() * groups)[degrees], np.int32)
 
     def _blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
         """Noise under equal groups just past the threshold. By turns they draw together, keep apart, follow a
@@ -76,7 +78,11 @@ class Starts:
         layout, identity = self._layout, np.eye(groups)
         signs = np.full(layout.label_count, (-1.0) ** turn)
         if layout.label_count > 1 and turn % 4 < 2:
-            signs *= self._rng.permutation(np.arange(layout.label_count) % 2 * 2 - 1) if turn > 1 else np.arange(layout.label_count) % 2 * 2 - 1
+            signs *= (
+                self._rng.permutation(np.arange(layout.label_count) % 2 * 2 - 1)
+                if turn > 1
+                else np.arange(layout.label_count) % 2 * 2 - 1
+            )
         pattern = groups * identity - 1
         if layout.directed and groups > 2 and turn % 3 == 0:
             cycle = np.roll(identity, 1, axis=1)
@@ -84,7 +90,9 @@ class Starts:
         strength = np.sqrt(PAST_THRESHOLD * layout.node_count / (2 * layout.label_edges.sum()))
         label_degrees = layout.label_edges * (layout.mean_degree / layout.label_edges.sum())
         affinity = label_degrees[:, None, None] * np.maximum(1 + strength * signs[:, None, None] * pattern, 0.05)
-        return start_from_noise(layout, Model(np.full(groups, 1 / groups), affinity, (), layout.directed, degree_corrected), self._rng)
+        return start_from_noise(
+            layout, Model(np.full(groups, 1 / groups), affinity, (), layout.directed, degree_corrected), self._rng
+        )
 
     def near(self, fit: Fit, groups: int, degree_corrected: bool) -> Iterator[Start]:
         """Starts from another fit: its groups joined, split or as they are."""
@@ -104,7 +112,11 @@ class Starts:
     def _split(self, fit: Fit, groups: int, degree_corrected: bool) -> Ints:
         """Halve the groups that a spectral partition, or degree, cuts most evenly."""
         assignment = fit.marginals.argmax(axis=1)
-        other = self._embeddings[0].cluster(groups, self._rng) if degree_corrected or self.count >= groups else self._by_degree(groups)
+        other = (
+            self._embeddings[0].cluster(groups, self._rng)
+            if degree_corrected or self.count >= groups
+            else self._by_degree(groups)
+        )
         shared = np.bincount(assignment * groups + other, minlength=groups * groups).reshape(groups, groups)
         shared[np.arange(groups), shared.argmax(axis=1)] = 0
         renamed = np.repeat(np.arange(groups), groups)

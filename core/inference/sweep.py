@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Index, Ints
 from core.compiled import kernel, prange
 from core.layout import LOOKAHEAD, PARTS
 from core.vector import (
@@ -62,7 +62,7 @@ class State(NamedTuple):
 
 
 @kernel(allocates=False)
-def _update(first: int, last: int, part: int, wiring: Wiring, rules: Rules, state: State) -> float:
+def _update(first: int, last: int, part: Index, wiring: Wiring, rules: Rules, state: State) -> float:
     """Update nodes first … last − 1, no two of them adjacent, and return their share of ln Z.
 
         ψ^i_a ∝ prior_a exp(−θ_i h_a) Π_k m^k_a^power,   m^k = ψ^(k→i) @ matrix,   ψ^(i→k) ∝ ψ^i / m^k
@@ -89,7 +89,7 @@ def _update(first: int, last: int, part: int, wiring: Wiring, rules: Rules, stat
                 exponent, run, reusable = exponent + carried, 0, False
             factor = times(load(messages, slot), matrices, kind[slot] * width if len(kind) else 0)
             if width > 2:
-                store(kept, own_kept + min(np.int64(slot - begin), KEPT), factor)
+                store(kept, own_kept + np.minimum(np.int64(slot - begin), KEPT), factor)
             product, run = product * factor, run + 1
         if power != 1:
             product, carried = split(product)
@@ -103,7 +103,7 @@ def _update(first: int, last: int, part: int, wiring: Wiring, rules: Rules, stat
             exponent = exponent + load(log_priors, node if len(log_priors) > 1 else 0) - pull
             shift = largest(exponent)
             start = exp2(at_least(exponent - shift, SMALLEST_EXPONENT))
-            reusable = len(log_priors) == 1 and power == 1 and end - begin <= safe_run
+            reusable = len(log_priors) == 1 and power == 1 and bool(end - begin <= safe_run)
         belief = start * product
         norm = total(belief)
         belief = at_least(belief / norm, SMALLEST_BELIEF)
@@ -122,7 +122,7 @@ def _update(first: int, last: int, part: int, wiring: Wiring, rules: Rules, stat
             store(messages, opposite[slot], at_least(reply, SMALLEST_PACKED))
             if measure:
                 add_outer(load(messages, slot), pair_sums, own_pairs + matrix, without)
-                edge_z *= scale if opposite[slot] > np.int64(slot) else np.float32(1)
+                edge_z *= scale if opposite[slot] > np.int64(slot) else np.float32(1)  # type: ignore[assignment]
                 if not 1e-200 < edge_z < 1e200:
                     log_z, edge_z = log_z + power * math.log(edge_z), 1.0
 
@@ -160,7 +160,7 @@ def _refresh_field(repulsion: Floats, mass: Floats, field: Floats) -> None:
 
 
 @kernel(allocates=False)
-def _collect(parts: int, by_part: Floats, into: Floats) -> None:
+def _collect(parts: Index, by_part: Floats, into: Floats) -> None:
     """Add the parts' float32 sums to float64 totals, in a fixed order, and clear them."""
     stride = len(by_part) // PARTS
     for part in range(parts):
@@ -171,7 +171,9 @@ def _collect(parts: int, by_part: Floats, into: Floats) -> None:
 
 
 @kernel(parallel=True)
-def sweep(wiring: Wiring, rules: Rules, state: State, lanes: tuple[Floats, Floats, Floats], totals: Floats, pairs: Floats) -> float:
+def sweep(
+    wiring: Wiring, rules: Rules, state: State, lanes: tuple[Floats, Floats, Floats], totals: Floats, pairs: Floats
+) -> float:
     """Update every node once and return ln Z, less its field term, if `rules.measure`.
 
     `lanes` are the state's field, sums and pair sums as plain arrays. The parts' sums are added to

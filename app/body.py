@@ -1,0 +1,111 @@
+"""A request's fields, whether it is a form, JSON, or a bare file with options in the query."""
+
+import re
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import Any, BinaryIO, cast
+from urllib.parse import parse_qsl
+
+from fastapi import Request
+from starlette.datastructures import UploadFile
+
+from app.problems import unknown_field
+from core.errors import InputError, blame
+from core.formats.content import parse_json
+from core.formats.options import Limits
+from worker.jobs.fields import Upload
+
+IN_MEMORY = 1 << 20  # a larger body goes to the disk as it arrives
+MAX_PARTS = 40
+_TABLES = ("graph", "nodes", "truth", "known", "features", "priors")
+_NESTED = (*_TABLES, "model", "potential", "aggregates", "epsilon", "mean_degree")
+_LISTS = ("aggregates", "epsilon", "mean_degree")
+
+
+@dataclass(frozen=True)
+class Body:
+    parts: list[tuple[str, str | Upload]]  # from the query and the form
+    whole: Upload | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(
+            value.size if isinstance(value, Upload) else len(value)
+            for _, value in [*self.parts, ("", self.whole or "")]
+        )
+
+    def fields(self, known: Collection[str], limits: Limits) -> dict[str, Any]:
+        """This parses, so it belongs in a thread."""
+        fields: dict[str, Any] = {}
+        given = [(name, _parsed(name, value, limits)) for name, value in self.parts if not _is_blank(value)]
+        for name, value in [*given, *(_whole_fields(self.whole, known, limits).items() if self.whole else ())]:
+            if name not in known:
+                raise InputError(unknown_field(name, known))
+            if name in fields and name not in _LISTS:
+                raise InputError(f"{name}: it is given twice. Send it once.")
+            if value is not None:
+                fields[name] = f"{fields[name]},{value}" if name in fields else value
+        return fields
+
+
+@asynccontextmanager
+async def receive_body(request: Request, limits: Limits) -> AsyncIterator[Body]:
+    query: list[tuple[str, str | Upload]] = [*request.query_params.multi_items()]
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        async with request.form(max_files=MAX_PARTS, max_fields=MAX_PARTS, max_part_size=limits.markup_bytes) as form:
+            yield Body(
+                query + [(name, part if isinstance(part, str) else _upload(part)) for name, part in form.multi_items()]
+            )
+        return
+    with SpooledTemporaryFile(IN_MEMORY) as file:
+        spool = UploadFile(cast(BinaryIO, file), size=0)
+        async for chunk in request.stream():
+            await spool.write(chunk)
+        file.seek(0)
+        if (spool.size or 0) < IN_MEMORY and re.fullmatch(
+            rb"[a-z_]+=[^\r\n]*", text := file.read()
+        ):  # curl -d name=value
+            yield Body([*query, *parse_qsl(text.decode(errors="replace"))[:MAX_PARTS]])
+        else:
+            yield Body(query, _upload(spool) if spool.size else None)
+
+
+def _upload(part: UploadFile) -> Upload:
+    return Upload((part.filename or "")[:255] or None, part.file, part.size or 0)
+
+
+def _is_blank(value: str | Upload) -> bool:
+    """A browser sends the inputs that were left empty."""
+    return not (value.name or value.size) if isinstance(value, Upload) else not value
+
+
+def _parsed(name: str, value: str | Upload, limits: Limits) -> Any:
+    """In a form, a nested value is JSON text."""
+    if isinstance(value, Upload):
+        if name in _TABLES:
+            return value
+        limits.check("markup_bytes", value.size, f"{name} has {value.size:,} bytes")
+        value = value.read().decode("utf-8-sig", "replace").strip()
+    if name in _NESTED and value.lstrip()[:1] in ("{", "["):
+        with blame(name):
+            return parse_json(value.encode(), limits)
+    return value
+
+
+def _whole_fields(body: Upload, known: Collection[str], limits: Limits) -> dict[str, Any]:
+    """A JSON object holds the request's fields, unless it is itself a graph. Anything else is the graph's file."""
+    body.file.seek(0)
+    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", body.file.read(4096)):
+        if "graph" not in known:
+            raise InputError("The body must be a JSON object or a form.")
+        return {"graph": body}
+    limits.check("markup_bytes", body.size, f"The JSON has {body.size:,} bytes")
+    document: dict[str, Any] = parse_json(body.read(), limits)
+    edges = document.get("edges")
+    if isinstance(edges, list) and "graph" not in document and all(isinstance(edge, list) for edge in edges[:1]):
+        return {"graph": {"edges": document.pop("edges")}, **document}
+    if document.keys() & {"edges", "links", "elements"} and "graph" in known:
+        return {"graph": document}
+    return document

@@ -1,0 +1,137 @@
+"""The `cavity` command. Imports wait until a command needs them: worker processes load this file again."""
+
+import secrets
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import ValidationError
+
+from core.errors import InputError
+from worker import process
+from worker.settings import Settings
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+    from worker.tokens import Tokens
+    from worker.transport import Transport
+
+cli = typer.Typer(
+    help="Find the groups in a network.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+token = typer.Typer(help="Access tokens. Once one exists, every request needs one.", no_args_is_help=True)
+cli.add_typer(token, name="token")
+
+
+def _database(settings: Settings) -> "Engine":
+    from worker.database import connect, migrate
+
+    engine = connect(settings)
+    migrate(engine, settings)
+    return engine
+
+
+def _tokens() -> "Tokens":
+    from worker.tokens import Tokens
+
+    return Tokens(_database(Settings()))
+
+
+def _transport(settings: Settings) -> "Transport":
+    if settings.broker_url:
+        from worker.broker import Broker
+
+        return Broker(settings.broker_url)
+    from worker.pool import LocalPool
+
+    return LocalPool(settings)
+
+
+@cli.command()
+def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=65535)] = 8000) -> None:
+    """Run the API. Without CAVITY_BROKER_URL it also runs the jobs."""
+    settings = Settings()
+    transport = _transport(settings)  # first, so that workers warm up while the API loads
+    try:
+        from app import main
+        from app.guard import is_loopback
+        from app.service import Service
+
+        service = Service(settings, _database(settings), transport)
+        if not is_loopback(host) and not service.tokens.all():
+            raise InputError(
+                f"Anyone who can reach {host} could use this server. "
+                "Run `cavity token add NAME` first, or leave out --host."
+            )
+        main.serve(service, host, port)
+    finally:
+        transport.close()
+
+
+@cli.command()
+def worker() -> None:
+    """Run jobs that come through Celery and Redis."""
+    from worker import broker
+    from worker.errors import DATABASE_AWAY
+    from worker.ledger import hand_back
+
+    settings, team = Settings(), secrets.token_hex(10)
+    if not settings.broker_url:
+        raise InputError(
+            "A worker needs CAVITY_BROKER_URL, such as redis://localhost:6379. "
+            "Without one, `cavity serve` runs the jobs itself."
+        )
+    engine = _database(settings)
+    broker.work(settings, settings.broker_url, team)
+    with suppress(*DATABASE_AWAY):  # then the leases run out
+        hand_back(engine, team)
+
+
+@token.command()
+def add(
+    name: str, adopt: Annotated[bool, typer.Option(help="Give NAME what was stored before there were tokens.")] = False
+) -> None:
+    """Print a new token, once. Tokens with the same name share their graphs and jobs."""
+    tokens = _tokens()
+    print(tokens.add(name, adopt=adopt))
+    if count := tokens.unowned():
+        print(
+            f"{count} graphs and jobs from before there were tokens are kept, but nobody sees them. "
+            "--adopt gives them to a name.",
+            file=sys.stderr,
+        )
+
+
+@token.command("list")
+def list_tokens() -> None:
+    """Show each token's name, when it was made, and whether it is valid."""
+    for row in _tokens().all():
+        print(
+            f"{row.name}\t{datetime.fromtimestamp(row.created_at, UTC):%Y-%m-%d %H:%M} "
+            f"UTC\t{'revoked' if row.revoked_at else 'valid'}"
+        )
+
+
+@token.command()
+def revoke(name: str) -> None:
+    """End all of NAME's tokens. Their data stays, and a new token with that name sees it again."""
+    _tokens().revoke(name)
+
+
+def main() -> None:
+    process.start_logging()
+    try:
+        cli()
+    except ValidationError as error:
+        sys.exit("\n".join(f"CAVITY_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()))
+    except OSError as error:
+        sys.exit(f"Cavity cannot start: {error}")
+    except Exception as error:
+        from worker.errors import explain
+
+        if (problem := explain(error)).status == 500:
+            raise
+        sys.exit(f"{problem.detail} {getattr(error, 'orig', '')}".strip())

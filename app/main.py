@@ -1,0 +1,75 @@
+"""Put the API together, and serve it."""
+
+import tempfile
+from importlib.metadata import version
+from types import FrameType
+
+import uvicorn
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from app import openapi, problems
+from app.guard import Guard
+from app.routes import answers, graphs, health, jobs, page, submit
+from app.service import Service
+from core.errors import InputError
+
+DESCRIPTION = (
+    "Finds the groups in a network, and says how far to trust them. "
+    "Each job route takes JSON or a form with the same fields."
+)
+
+
+def create_app(service: Service) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="Cavity",
+        version=version("cavity"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        lifespan=service.running,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.add_middleware(Guard, service=service)
+    for error in (HTTPException, RequestValidationError):
+        app.add_exception_handler(error, problems.handle)
+    for routes in (submit, graphs, jobs, answers):
+        app.include_router(routes.router, prefix="/v1", dependencies=[Depends(_refuse_unknown_query)])
+    app.include_router(health.router)
+    app.include_router(page.router)
+    openapi.complete(app)
+    return app
+
+
+async def _refuse_unknown_query(request: Request) -> None:
+    """A mistyped `?group=2` must not give another view in silence.
+
+    A POST's query joins its fields, and is checked there.
+    """
+    if request.query_params and request.method == "GET":
+        operations = (path["get"] for path in request.app.openapi()["paths"].values() if "get" in path)
+        operation = next(
+            operation for operation in operations if operation["operationId"] == request.scope["route"].name
+        )
+        known = [parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
+        for name in request.query_params.keys() - set(known):
+            raise InputError(problems.unknown_field(name, known))
+
+
+class _Server(uvicorn.Server):
+    service: Service
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Those who wait for a job get it as it stands. uvicorn's own handler would end by raising the signal again."""
+        self.service.closing = self.should_exit = True
+
+
+def serve(service: Service, host: str, port: int) -> None:
+    tempfile.tempdir = str(service.store.drafts)  # uploads wait here: /tmp is often small, or in memory
+    server = _Server(
+        uvicorn.Config(create_app(service), host, port, ws="none", timeout_graceful_shutdown=10, timeout_keep_alive=75)
+    )
+    server.service = service
+    server.run()

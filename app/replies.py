@@ -1,0 +1,140 @@
+"""Jobs, pages and downloads as they are sent."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+import orjson
+from fastapi import Depends, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from worker.database import Row
+from worker.errors import Problem
+from worker.jobs import KINDS
+from worker.store import Status, Store
+
+INLINE_NODES = 10_000
+MAX_WAIT = 3600
+Result = TypeVar("Result")
+
+
+class Progress(BaseModel):
+    stage: str
+    fraction: float
+
+
+class Timings(BaseModel):
+    queued_s: float | None
+    load_s: float | None
+    compute_s: float | None
+
+
+class Job(BaseModel, Generic[Result]):
+    id: str
+    kind: str
+    status: Status
+    created_at: datetime
+    request: dict[str, Any] = Field(description="With its defaults filled in, and its graph as a stored graph's id.")
+    progress: Progress
+    result: Result | None = Field(description="Null until the job has succeeded, and in lists and events.")
+    error: Problem | None
+    timings: Timings
+    links: dict[str, str]
+
+
+class Page(BaseModel):
+    total: int
+    next: str | None = Field(description="The next page's address.")
+
+
+def as_json(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+
+
+def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(as_json(value), status, headers, "application/json")
+
+
+def has_nodes(job: Row) -> bool:
+    return "nodes" in KINDS[job.kind].result.model_fields
+
+
+def job_fields(job: Row) -> dict[str, Any]:
+    """A job without its result."""
+    here = f"/v1/jobs/{job.id}"
+    links = {"self": here, "events": f"{here}/events", "cancel": f"{here}/cancel"}
+    if job.graph:
+        links["graph"] = f"/v1/graphs/{job.graph}"
+    if job.status == "succeeded":
+        files = ("nodes", "nodes.csv", "nodes.parquet", "graph.graphml") if has_nodes(job) else ()
+        links |= {name.replace(".", "_"): f"{here}/{name}" for name in ("report", *files)}
+    return {
+        "id": job.id,
+        "kind": job.kind,
+        "status": job.status,
+        "created_at": datetime.fromtimestamp(job.created_at, UTC),
+        "request": orjson.Fragment(job.request),
+        "progress": {"stage": job.stage, "fraction": round(job.fraction, 3)},
+        "result": None,
+        "error": job.error and orjson.Fragment(job.error),
+        "timings": {
+            "queued_s": job.started_at and round(job.started_at - job.created_at, 3),
+            "load_s": job.load_s,
+            "compute_s": job.compute_s,
+        },
+        "links": links,
+    }
+
+
+def job_reply(store: Store, job: Row, status: int = 200) -> Response:
+    """This reads a file, so it belongs in a thread."""
+    fields = job_fields(job)
+    if job.result:
+        result = orjson.loads(job.result)
+        if has_nodes(job) and result["node_count"] <= INLINE_NODES:
+            result["nodes"] = store.answers(job.id).records(slice(None))
+        fields["result"] = result
+    return json_reply(fields, status, {"Location": fields["links"]["self"]})
+
+
+def download(pieces: Iterable[bytes], media_type: str, name: str) -> Response:
+    return StreamingResponse(
+        pieces, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=media_type
+    )
+
+
+class _Paging:
+    def __init__(
+        self,
+        request: Request,
+        offset: Annotated[int, Query(ge=0, le=10**12)] = 0,
+        limit: Annotated[
+            int | None, Query(ge=1, le=INLINE_NODES, description="By default 100 graphs or jobs, or 1,000 nodes.")
+        ] = None,
+    ) -> None:
+        self._url, self.offset, self.limit = request.url, offset, limit
+
+    def reply(self, name: str, items: list[Any], total: int) -> Response:
+        following = self._url.include_query_params(offset=self.offset + len(items))
+        more = self.offset + len(items) < total
+        return json_reply(
+            {name: items, "total": total, "next": f"{following.path}?{following.query}" if more else None}
+        )
+
+
+async def _wait(
+    prefer: Annotated[
+        list[str] | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
+    ] = None,
+) -> float | None:
+    text = ",".join(prefer or ()).lower()
+    if asked := re.search(r'\bwait\s*=\s*"?([0-9]+(\.[0-9]+)?)', text):
+        return min(float(asked[1]), MAX_WAIT)
+    return 0 if "respond-async" in text else None
+
+
+Paging = Annotated[_Paging, Depends()]
+Wait = Annotated[float | None, Depends(_wait)]
+Escape = Annotated[bool, Query(description="Put an apostrophe before text that a spreadsheet would run as a formula.")]

@@ -1,0 +1,92 @@
+"""A finished job's answers: each node's, and the report."""
+
+from typing import Annotated
+
+import polars as pl
+from fastapi import APIRouter, Depends, Query, Response
+
+from app.openapi import CSV, file_of
+from app.replies import Escape, Page, Paging, download, has_nodes, json_reply
+from app.report import report_data, report_page
+from app.service import Owner, Services
+from core.formats.export import write_csv, write_graphml, write_parquet
+from worker.database import Row
+from worker.errors import Refusal
+from worker.jobs.classify import LabelledNode
+from worker.jobs.grouping import GroupedNode
+from worker.stored import Answers
+
+PARQUET, GRAPHML = "application/vnd.apache.parquet", "application/graphml+xml"
+router = APIRouter(prefix="/jobs/{job_id}", tags=["answers"])
+
+
+class NodePage(Page):
+    nodes: list[GroupedNode] | list[LabelledNode]
+
+
+def _succeeded(job_id: str, service: Services, owner: Owner) -> Row:
+    job = service.store.job(owner, job_id)
+    if job.status != "succeeded":
+        raise Refusal(409, f"The job has no answer: its status is {job.status}. GET /v1/jobs/{job_id} says more.")
+    return job
+
+
+Succeeded = Annotated[Row, Depends(_succeeded)]
+
+
+def _viewed(
+    job: Succeeded,
+    service: Services,
+    groups: Annotated[int | None, Query(ge=1, description="The coarser view with this many groups.")] = None,
+) -> Answers:
+    if not has_nodes(job):
+        raise Refusal(404, f"A {job.kind} job has no answer for each node. Its whole result is at /v1/jobs/{job.id}.")
+    return service.store.answers(job.id).viewed(groups)
+
+
+Viewed = Annotated[Answers, Depends(_viewed)]
+
+
+@router.get("/nodes", response_model=NodePage)
+def list_nodes(answers: Viewed, paging: Paging) -> Response:
+    return paging.reply(
+        "nodes", answers.records(slice(paging.offset, paging.offset + (paging.limit or 1000))), len(answers.ids)
+    )
+
+
+@router.get("/nodes.csv", response_class=Response, responses=CSV)
+def download_csv(answers: Viewed, escape: Escape = True) -> Response:
+    return download(write_csv(answers.frames(), escape=escape), "text/csv", "nodes.csv")
+
+
+@router.get("/nodes.parquet", response_class=Response, responses=file_of(PARQUET))
+def download_parquet(answers: Viewed) -> Response:
+    return download([write_parquet(answers.frames())], PARQUET, "nodes.parquet")
+
+
+@router.get("/graph.graphml", response_class=Response, responses=file_of(GRAPHML))
+def download_graphml(job: Succeeded, answers: Viewed, service: Services, owner: Owner) -> Response:
+    """The graph with its nodes' attributes and answers, for Gephi and Cytoscape.
+
+    A name in use gets `cavity_` before it.
+    """
+    network = service.store.network(service.store.graph(owner, job.graph).id)
+    nodes = network.nodes
+    for column in pl.concat(answers.frames()).get_columns()[1:]:
+        name = "predicted_label" if column.name == "label" else column.name  # Gephi shows `label` as a node's name
+        while name in nodes.columns:
+            name = f"cavity_{name}"
+        nodes = nodes.hstack([column.alias(name)])
+    return download(write_graphml(network.graph, nodes), GRAPHML, "graph.graphml")
+
+
+@router.get("/report", response_class=Response, responses=file_of("text/html"))
+def show_report(job: Succeeded, service: Services) -> Response:
+    """One page with the plots, which works by itself, offline."""
+    return report_page(report_data(service.store, job))
+
+
+@router.get("/report.json", response_model=dict[str, object])
+def show_report_data(job: Succeeded, service: Services) -> Response:
+    """What the report draws. Its fields follow the report's needs, and may change in any release."""
+    return json_reply(report_data(service.store, job))

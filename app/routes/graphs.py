@@ -1,0 +1,64 @@
+"""Store, list, download and delete graphs."""
+
+import orjson
+from fastapi import APIRouter, Request, Response
+
+from app.body import receive_body
+from app.openapi import CSV, body_of
+from app.replies import Escape, Page, Paging, download, json_reply
+from app.service import Owner, Services
+from core.formats.export import edge_frames, pieces, write_csv
+from worker.intake import add_graph
+from worker.jobs.fields import GraphFields
+from worker.jobs.infer import TRIANGLES
+from worker.store import GraphSummary
+from worker.tables import graphs
+
+router = APIRouter(prefix="/graphs", tags=["graphs"])
+
+
+class GraphPage(Page):
+    graphs: list[GraphSummary]
+
+
+@router.post("", status_code=201, response_model=GraphSummary, openapi_extra=body_of(GraphFields, {"graph": TRIANGLES}))
+async def upload_graph(request: Request, service: Services, owner: Owner) -> Response:
+    """The body is a form, JSON, or the bare file with its options in the query. The reply says how it was read."""
+    limits = service.settings.limits
+    async with receive_body(request, limits) as body:
+        summary = await service.take_in(
+            body.size, lambda: add_graph(service.store, owner, body.fields(GraphFields.model_fields, limits))
+        )
+    return json_reply(summary.model_dump(), 201, {"Location": f"/v1/graphs/{summary.id}"})
+
+
+@router.get("", response_model=GraphPage)
+def list_graphs(service: Services, owner: Owner, paging: Paging) -> Response:
+    """Newest first."""
+    rows, total = service.store.page(graphs, owner, paging.offset, paging.limit or 100)
+    return paging.reply("graphs", [orjson.Fragment(row.summary) for row in rows], total)
+
+
+@router.get("/{graph_id}", response_model=GraphSummary)
+def show_graph(graph_id: str, service: Services, owner: Owner) -> Response:
+    return json_reply(orjson.Fragment(service.store.graph(owner, graph_id).summary))
+
+
+@router.delete("/{graph_id}", status_code=204)
+def delete_graph(graph_id: str, service: Services, owner: Owner) -> None:
+    """Jobs that still need it fail. Finished jobs keep their answers."""
+    service.store.delete_graph(owner, graph_id)
+
+
+@router.get("/{graph_id}/edges.csv", response_class=Response, responses=CSV)
+def download_edges(graph_id: str, service: Services, owner: Owner, escape: Escape = True) -> Response:
+    """The edges as stored: without loops, and with repeated rows joined."""
+    network = service.store.network(service.store.graph(owner, graph_id).id)
+    return download(write_csv(edge_frames(network.graph, network.ids), escape=escape), "text/csv", "edges.csv")
+
+
+@router.get("/{graph_id}/nodes.csv", response_class=Response, responses=CSV)
+def download_graph_nodes(graph_id: str, service: Services, owner: Owner, escape: Escape = True) -> Response:
+    """Every node, with its attributes."""
+    nodes = service.store.network(service.store.graph(owner, graph_id).id).nodes
+    return download(write_csv((nodes[rows] for rows in pieces(*nodes.shape)), escape=escape), "text/csv", "nodes.csv")

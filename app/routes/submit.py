@@ -1,0 +1,57 @@
+"""One POST route for each kind of job."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app import problems
+from app.body import receive_body
+from app.openapi import body_of, job_model
+from app.replies import Wait, job_reply
+from app.service import Owner, Services
+from worker.errors import Problem
+from worker.intake import add_job
+from worker.jobs import KINDS
+from worker.jobs.kind import Kind
+from worker.store import ACTIVE
+
+DEFAULT_WAIT = 30
+router = APIRouter(tags=["run a job"])
+Key = Annotated[
+    str | None, Header(max_length=255, description="A request sent again with the same key gives the same job.")
+]
+
+
+def _add_route(kind: Kind[Any]) -> None:
+    async def submit(
+        request: Request, service: Services, owner: Owner, wait: Wait, idempotency_key: Key = None
+    ) -> Response:
+        """Waits up to 30 s. The reply is the finished job (200), or the job so far (202)."""
+        store, limits, known = service.store, service.settings.limits, kind.request.model_fields
+        async with receive_body(request, limits) as body:
+            job_id = await service.take_in(
+                body.size, lambda: add_job(store, owner, kind, body.fields(known, limits), idempotency_key)
+            )
+        service.dispatcher.wake()
+        job = await service.wait(owner, job_id, DEFAULT_WAIT if wait is None else wait)
+        if job.status == "failed":
+            problem = Problem.model_validate_json(job.error).model_copy(update={"job": job_id})
+            return problems.reply(problem, {"Location": f"/v1/jobs/{job_id}"})
+        return await run_in_threadpool(job_reply, store, job, 202 if job.status in ACTIVE else 200)
+
+    model = job_model(kind)
+    router.add_api_route(
+        f"/{kind.name}",
+        submit,
+        methods=["POST"],
+        name=kind.name.replace("-", "_"),
+        summary=kind.summary,
+        response_model=model,
+        responses={202: {"model": model, "description": "Still queued or running. Follow `Location`."}},
+        openapi_extra=body_of(kind.request, kind.example),
+    )
+
+
+for _kind in KINDS.values():
+    _add_route(_kind)

@@ -1,0 +1,99 @@
+"""What the routes work with: the store, the dispatcher, and a way to wait for a job."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Annotated, TypeVar
+
+import anyio
+from fastapi import Depends, Request
+from sqlalchemy import Engine
+from starlette.concurrency import run_in_threadpool
+
+from app.metrics import Metrics
+from core.api import read_network
+from worker.database import Row
+from worker.dispatch import Dispatcher
+from worker.errors import DATABASE_AWAY
+from worker.settings import Settings
+from worker.store import ACTIVE, Store
+from worker.tokens import Tokens
+from worker.transport import Transport
+
+POLL = 0.4  # seconds between looks at a job, for its progress and in case word of its end is lost
+LARGE_BODY = 8 << 20
+T = TypeVar("T")
+
+
+class Service:
+    def __init__(self, settings: Settings, engine: Engine, transport: Transport) -> None:
+        self.settings, self.store, self.tokens = settings, Store(engine, settings), Tokens(engine)
+        self.dispatcher = Dispatcher(self.store, transport, self.announce)
+        self.metrics = Metrics(self.dispatcher.ledger)
+        self.closing = False
+        self._bells: dict[str, set[asyncio.Event]] = defaultdict(set)
+        # Reading a file takes several times its size in memory, so large ones go one at a time.
+        self._small_reads, self._large_reads = anyio.CapacityLimiter(8), anyio.CapacityLimiter(1)
+
+    @asynccontextmanager
+    async def running(self, _: object) -> AsyncIterator[None]:
+        self._loop = asyncio.get_running_loop()
+        self.dispatcher.start()
+        read_network(b"source,target\na,b\n")  # loads the kernels that order a graph
+        yield
+        self.dispatcher.stop()
+
+    async def take_in(self, body_size: int, work: Callable[[], T]) -> T:
+        """Read and store a request, off the event loop."""
+        return await anyio.to_thread.run_sync(
+            work, limiter=self._large_reads if body_size > LARGE_BODY else self._small_reads
+        )
+
+    def announce(self, job_id: str) -> None:
+        """Wake those who wait for this job. Any thread may call it."""
+        for bell in list(self._bells.get(job_id, ())):
+            self._loop.call_soon_threadsafe(bell.set)
+
+    @contextmanager
+    def _bell(self, job_id: str) -> Iterator[asyncio.Event]:
+        self._bells[job_id].add(bell := asyncio.Event())
+        try:
+            yield bell
+        finally:
+            self._bells[job_id].discard(bell)
+            if not self._bells[job_id]:
+                del self._bells[job_id]
+
+    async def watch(self, owner: str, job_id: str, seconds: float) -> AsyncIterator[Row]:
+        """The job again and again, until it ends, the time is up or the server stops."""
+        deadline = time.monotonic() + seconds
+        with self._bell(job_id) as bell:
+            job = await run_in_threadpool(self.store.job, owner, job_id)
+            yield job
+            while job.status in ACTIVE and not self.closing and (left := deadline - time.monotonic()) > 0:
+                with anyio.move_on_after(min(POLL, left)):
+                    await bell.wait()
+                bell.clear()
+                with suppress(*DATABASE_AWAY):  # the job is accepted, so its sender must not hear of a failure
+                    job = await run_in_threadpool(self.store.job, owner, job_id)
+                yield job
+
+    async def wait(self, owner: str, job_id: str, seconds: float) -> Row:
+        async for job in self.watch(owner, job_id, seconds):
+            latest = job
+        return latest
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _owner(request: Request) -> str:
+    return str(request.state.owner)
+
+
+Services = Annotated[Service, Depends(_service)]
+Owner = Annotated[str, Depends(_owner)]

@@ -1,0 +1,104 @@
+"""Graphs and per-node answers, written for other tools. Large ones come in pieces."""
+
+import io
+from collections.abc import Iterable, Iterator
+from xml.sax.saxutils import quoteattr
+
+import polars as pl
+
+from core.errors import InputError
+from core.graph import Graph
+
+PIECE_CELLS = 1 << 20
+_FORMULA = r"^[=+\-@\t\r]"
+_NUMBER = r"^-\d+(\.\d+)?$"  # a spreadsheet reads these as numbers, and runs nothing
+_NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
+
+
+def edge_frame(graph: Graph, ids: pl.Series, rows: slice = slice(None)) -> pl.DataFrame:
+    columns = {"source": ids.gather(graph.source[rows]), "target": ids.gather(graph.target[rows])}
+    if graph.weight is not None:
+        columns["weight"] = pl.Series(graph.weight[rows])
+    if graph.label is not None:
+        columns["label"] = pl.Series(graph.edge_labels).gather(graph.label[rows])
+    return pl.DataFrame(columns)
+
+
+def pieces(row_count: int, width: int) -> Iterator[slice]:
+    step = max(PIECE_CELLS // width, 1)
+    return (slice(start, start + step) for start in range(0, max(row_count, 1), step))
+
+
+def edge_frames(graph: Graph, ids: pl.Series) -> Iterator[pl.DataFrame]:
+    return (edge_frame(graph, ids, rows) for rows in pieces(graph.edge_count, 4))
+
+
+def write_csv(frames: Iterable[pl.DataFrame], *, escape: bool = True) -> Iterator[bytes]:
+    """With `escape`, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    for index, frame in enumerate(frames):
+        if index == 0:
+            yield _csv_rows(pl.DataFrame([frame.columns], orient="row"), escape)
+        yield _csv_rows(frame, escape)
+
+
+def _csv_rows(frame: pl.DataFrame, escape: bool) -> bytes:
+    if escape:
+        text = pl.col(pl.String)
+        risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+        frame = frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
+    buffer = io.BytesIO()
+    frame.write_csv(buffer, include_header=False)
+    return buffer.getvalue()
+
+
+def write_parquet(frames: Iterable[pl.DataFrame]) -> bytes:
+    """Ids are text in Parquet too, whatever they look like."""
+    buffer = io.BytesIO()
+    pl.concat(frames).with_columns(pl.col("node").cast(pl.String)).write_parquet(buffer, compression="snappy")
+    return buffer.getvalue()
+
+
+def write_graphml(graph: Graph, nodes: pl.DataFrame) -> Iterator[bytes]:
+    """`nodes` holds the ids, in the column "node", and then the attributes.
+
+    NetworkX's writer would need the whole graph as Python objects.
+    """
+    texts = [*nodes.select(pl.col(pl.String)), pl.Series([*nodes.columns, *graph.edge_labels])]
+    if any(column.str.contains(_NOT_XML).any() for column in texts):
+        raise InputError(
+            "An id or attribute holds a control character, which XML cannot carry. Download Parquet or CSV."
+        )
+    return _graphml(graph, nodes)
+
+
+def _graphml(graph: Graph, nodes: pl.DataFrame) -> Iterator[bytes]:
+    head = ['<?xml version="1.0" encoding="UTF-8"?>', '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">']
+    for element, columns in (
+        ("node", nodes.get_columns()[1:]),
+        ("edge", edge_frame(graph, nodes["node"], slice(0)).get_columns()[2:]),
+    ):
+        for index, column in enumerate(columns):
+            kind = "double" if column.dtype.is_float() else "long" if column.dtype.is_integer() else "string"
+            head.append(
+                f'<key id="{element}{index}" for="{element}" attr.name={quoteattr(column.name)} attr.type="{kind}"/>'
+            )
+    yield "\n".join([*head, f'<graph edgedefault="{"directed" if graph.directed else "undirected"}">\n']).encode()
+    for rows in pieces(len(nodes), 4 * nodes.width):
+        yield _elements("node", ["id"], nodes[rows])
+    for frame in edge_frames(graph, nodes["node"]):
+        yield _elements("edge", ["source", "target"], frame)
+    yield b"</graph>\n</graphml>\n"
+
+
+def _elements(element: str, attributes: list[str], frame: pl.DataFrame) -> bytes:
+    cells = [pl.nth(index).cast(pl.String).str.replace_many(_ENTITIES) for index in range(frame.width)]
+    opening = [pl.format(f' {name}="{{}}"', cell) for name, cell in zip(attributes, cells, strict=False)]
+    data = [
+        pl.format(f'<data key="{element}{index}">{{}}</data>', cell)
+        for index, cell in enumerate(cells[len(attributes) :])
+    ]
+    line = pl.concat_str(
+        pl.lit(f"<{element}"), *opening, pl.lit(">"), *data, pl.lit(f"</{element}>\n"), ignore_nulls=True
+    )
+    return str(frame.select(line.str.join("")).item()).encode()

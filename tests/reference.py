@@ -1,0 +1,68 @@
+"""The reference material beside the checkout: published graphs, and planted graphs that owe nothing to Cavity."""
+
+import functools
+import importlib.util
+import os
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from core.formats.network import read_network
+from core.formats.node_table import labels_from_table, read_node_table
+from core.formats.options import Limits, ReadOptions
+
+ROOT = Path(__file__).parents[1]
+SHARED = Path(os.environ.get("REFERENCE_DIR", ROOT.parent / "shared"))
+LABELLED = ("karate", "polbooks", "football", "adjnoun", "polblogs", "graph-challenge-1k", "cora", "citeseer")
+# Overlap, estimated overlap and free energy with the true model, by the program of Decelle et al.
+CASE_VALUES = {"A": (0.6628, 0.6639, -0.169778), "B": (0.7092, 0.7128, -14.2527), "C": (0.9639, 0.9644, -8.22292)}
+
+
+def _blocks(groups, within, between):
+    return np.where(np.eye(groups, dtype=bool), within, between)
+
+
+# Sizes and edge probabilities, from Ariu, Proutiere and Yun (2025).
+IAC_MODELS = {
+    1: ([250] * 10, _blocks(10, 0.48, 0.32)),
+    2: ([200, 400, 600, 800], np.array([[50, 29, 35, 25], [29, 45, 25, 30], [35, 25, 50, 35], [25, 30, 35, 45]]) / 100),
+    3: ([400] * 10, _blocks(10, 0.032, 0.005)),
+    4: ([300] * 4, np.array([[32, 5, 8, 5], [5, 28, 5, 8], [8, 5, 32, 5], [5, 8, 5, 28]]) / 1000),
+}
+
+
+@functools.cache
+def tools():
+    spec = importlib.util.spec_from_file_location("planted", SHARED / "tools" / "planted.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def case(name, seed=1):
+    """The edges, the planted groups and the model of case A, B or C."""
+    nodes, groups, mean_degree, epsilon = tools().CASES[name]
+    edges, truth = tools().planted(nodes, *tools().symmetric(groups, mean_degree, epsilon), seed)
+    return edges, truth, {"groups": groups, "mean_degree": mean_degree, "epsilon": epsilon}
+
+
+def data_file(graph, stem):
+    return next((SHARED / "data" / "graphs" / graph).glob(f"{stem}.*"))
+
+
+def real_graph(name, *, directed=False, all_nodes=False):
+    """A network, and each node's published class or −1."""
+    table = data_file(name, "labels").read_bytes()
+    network = read_network(data_file(name, "edges").read_bytes(), ReadOptions(directed), table if all_nodes else None)
+    return network, labels_from_table(read_node_table(table, network.ids, Limits()), network.ids).codes
+
+
+def split_labels(name, part):
+    """The labels of the train or test nodes, as CSV."""
+    labels, split = (pl.read_csv(data_file(name, stem), infer_schema=False) for stem in ("labels", "split"))
+    return labels.join(split.filter(split=part).select("node"), on="node").write_csv().encode()
+
+
+def as_csv(edges):
+    return pl.DataFrame({"source": edges[:, 0], "target": edges[:, 1]}).write_csv().encode()

@@ -1,0 +1,93 @@
+"""From a request's fields to a stored graph or a queued job. Everything is checked before anything is stored."""
+
+import hashlib
+import json
+from typing import Any
+
+from sqlalchemy.exc import IntegrityError
+
+from core.errors import InputError, LimitError, blame
+from core.formats.network import Network, read_network, revised
+from core.formats.options import ReadOptions
+from worker.database import Row
+from worker.errors import Refusal
+from worker.jobs.fields import GraphFields, Upload, content
+from worker.jobs.kind import Kind, Submission
+from worker.store import GraphSummary, NewGraph, Store, new_id
+
+
+def add_graph(store: Store, owner: str, fields: dict[str, Any]) -> GraphSummary:
+    _, graph = _network(store, owner, GraphFields.model_validate(fields))
+    if graph is None:
+        raise InputError("graph: that is a stored graph's id, and nothing is asked to change. Send a file or edges.")
+    store.add(owner, graph)
+    return graph.summary
+
+
+def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], idempotency_key: str | None) -> str:
+    """The id of the new job, or of the one that already has this key."""
+    request, key, fingerprint = kind.request.model_validate(fields), None, None
+    if idempotency_key:
+        key, fingerprint = _digest(idempotency_key), _digest([kind.name, fields])
+        if earlier := store.job_with_key(owner, key):
+            return _repeated(earlier, fingerprint)
+    network, graph = None, None
+    if isinstance(request, GraphFields) and (request.model_fields_set & GraphFields.model_fields.keys()):
+        network, graph = _network(store, owner, request)
+        request.graph = graph.summary.id if graph else request.graph
+    plan = kind.plan(request, Submission(network, store.settings))
+    if plan.memory > (limit := store.settings.max_job_memory):
+        needs = (
+            f"This job needs about {plan.memory / 2**30:.3g} GiB of memory, past the limit of {limit / 2**30:.3g} GiB"
+        )
+        raise LimitError(f"{needs} (CAVITY_MAX_JOB_MEMORY). Ask for fewer groups or a smaller graph.")
+    job = {
+        "id": new_id(),
+        "kind": kind.name,
+        "lane": plan.lane,
+        "graph": network and request.graph,
+        "request": request.model_dump_json(exclude_none=True),
+        "idempotency_key": key,
+        "fingerprint": fingerprint,
+    }
+    try:
+        store.add(owner, graph, job, plan.inputs if request.has_tables else None, plan.stored)
+    except IntegrityError:  # the same key, at the same moment
+        if not (key and (earlier := store.job_with_key(owner, key))):
+            raise
+        return _repeated(earlier, fingerprint)
+    return str(job["id"])
+
+
+def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, NewGraph | None]:
+    """The network that the fields mean, and the graph to store if it is a new one."""
+    given, options, limits = fields.graph, fields.read_options, store.settings.limits
+    if given is None:
+        raise InputError("graph: it is missing. Send a file, edges as JSON, or a stored graph's id.")
+    if not isinstance(given, str):
+        with blame("graph"):
+            network = read_network(content(given), options, content(fields.nodes), limits)
+        return network, NewGraph.of(network, given.name if isinstance(given, Upload) else None)
+    if not given.isalnum():
+        raise InputError(
+            f"graph: {given[:100]!r} is not a graph's id. To send a file with curl, put @ before its name."
+        )
+    stored = store.graph(owner, given)
+    network = store.network(given)
+    if fields.nodes is None and options in (ReadOptions(), ReadOptions(directed=network.graph.directed)):
+        return network, None
+    network = revised(network, options, content(fields.nodes), limits)
+    return network, NewGraph.of(network, json.loads(stored.summary)["name"])
+
+
+def _repeated(job: Row, fingerprint: str | None) -> str:
+    if job.fingerprint != fingerprint:
+        raise Refusal(422, f"This Idempotency-Key was used for a different request (job {job.id}). Use a new key.")
+    return str(job.id)
+
+
+def _digest(value: Any) -> str:
+    def of_file(upload: Upload) -> str:
+        return hashlib.sha256(upload.read()).hexdigest()
+
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=of_file).encode()).hexdigest()

@@ -1,0 +1,165 @@
+"""POST /v1/classify"""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, Field
+from scipy import sparse
+
+from core.arrays import Ints
+from core.classification.classifiers import Classifier
+from core.classification.classify import Method, check_request, classify
+from core.classification.iterative import Aggregate
+from core.classification.problem import DIMENSIONS, MAX_CELLS
+from core.classification.selection import Validation
+from core.errors import InputError, blame
+from core.formats.beliefs import read_potential, read_priors
+from core.formats.features import read_features
+from core.scores import UNKNOWN
+from worker.arrayfile import Bundle
+from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
+from worker.jobs.infer import TRIANGLES
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of, sweep_memory
+from worker.jobs.labels import Scored, add_labels, note, scored
+from worker.stored import Answers
+
+_METHOD_OF: dict[str, Method] = {
+    "classifier": "iterative",
+    "aggregates": "iterative",
+    "potential": "belief_propagation",
+    "priors": "belief_propagation",
+}
+
+
+class ClassifyRequest(ScoredRequest):
+    table_fields: ClassVar[tuple[str, ...]] = ("known",)
+
+    known: Table = Field(description="The labels that some nodes have, in any form that `truth` takes.")
+    features: Table = Field(
+        default=None, description="A table keyed by node id, or a matrix (.npz, .npy, .mtx) whose rows follow `nodes`."
+    )
+    method: Method | None = Field(default=None, description="By default `auto`, or the method whose options are given.")
+    classifier: Classifier | None = Field(default=None, description="For `iterative`. By default logistic regression.")
+    aggregates: Annotated[list[Aggregate], Field(min_length=1, max_length=5), ONE_OR_MORE] | None = Field(
+        default=None, description="For `iterative`. By default proportion and count."
+    )
+    potential: list[list[float]] | dict[str, dict[str, float]] | None = Field(
+        default=None,
+        description="For `belief_propagation`: how well two neighbours' classes go together. By default learnt.",
+    )
+    priors: Table = Field(
+        default=None, description="For `belief_propagation`: a number for each class, or such numbers for each node."
+    )
+
+
+class LabelledNode(BaseModel):
+    id: str
+    label: str
+    marginals: list[float]
+
+
+class ClassifyResult(Scored):
+    """The scores leave out the known nodes."""
+
+    classes: list[str] = Field(description="The order of the marginals.")
+    method: Method
+    known_nodes: int
+    validation: list[Validation] = Field(
+        description="Each candidate's accuracy on known nodes that were hidden from it."
+    )
+    estimated_accuracy: float | None
+    converged: bool
+    sweeps: int
+    notes: list[str]
+    node_count: int
+    nodes: list[LabelledNode] | None = Field(
+        default=None, description="Up to 10,000 nodes. For more, follow the job's links."
+    )
+
+
+def _method(request: ClassifyRequest) -> Method:
+    needs = {option: method for option, method in _METHOD_OF.items() if getattr(request, option) is not None}
+    chosen = request.method or next(iter(needs.values()), "auto")
+    for option, method in needs.items():
+        if method != chosen:
+            raise InputError(
+                f"`{option}` belongs to method={method}, not {chosen}. Change the method, or leave `{option}` out."
+            )
+    return chosen
+
+
+def plan(request: ClassifyRequest, submission: Submission) -> Plan:
+    network, limits, inputs = submission.network, submission.settings.limits, Bundle()
+    assert network
+    graph, arrays, request.method = network.graph, inputs.arrays, _method(request)
+    add_labels(inputs, "known", request.known, network, limits)
+    if request.truth is not None:
+        add_labels(inputs, "truth", request.truth, network, limits)
+    if request.potential is not None:
+        with blame("potential"):
+            classes, arrays["potential"] = read_potential(request.potential, inputs.meta["known"])
+        arrays["known"], inputs.meta["known"] = _recoded(arrays["known"], inputs.meta["known"], classes), classes
+    count, cells = len(inputs.meta["known"]), 0
+    check_request(graph, arrays["known"], count, request.method, arrays.get("potential"))
+    if request.priors is not None:
+        with blame("priors"):
+            arrays["priors"] = read_priors(content(request.priors), inputs.meta["known"], network.ids, limits)
+    if request.features is not None:
+        with blame("features"):
+            features, notes = read_features(content(request.features), network.ids, network.listed, limits)
+        arrays |= {"values": features.data, "columns": features.indices, "rows": features.indptr}
+        inputs.meta["width"] = features.shape[1]
+        cells = features.nnz + min(graph.node_count * min(features.shape[1], DIMENSIONS), MAX_CELLS)
+        note(inputs, *notes)
+        if request.method == "relational" or (request.priors is not None):
+            note(
+                inputs,
+                "features: they are not used, since the relational method and given priors leave no place for them.",
+            )
+    simple = request.method == "relational"
+    memory = sweep_memory(graph.edge_count, graph.node_count, count) * (1 if simple else 3) + 50 * cells
+    return Plan(
+        memory,
+        (size_of(graph) * max(count, 4) + cells) * (2 if simple else 30),
+        graph.node_count * (9 + 4 * count),
+        inputs,
+    )
+
+
+def _recoded(codes: Ints, names: list[str], into: list[str]) -> Ints:
+    position = {name: index for index, name in enumerate(into)}
+    return np.array([*(position[name] for name in names), UNKNOWN], np.int16)[codes]
+
+
+def run(request: ClassifyRequest, work: Work) -> Outcome:
+    arrays, meta, graph = work.inputs.arrays, work.inputs.meta, work.network.graph
+    known, classes, features = arrays["known"].astype(np.int32), meta["known"], None
+    if "values" in arrays:
+        features = sparse.csr_array(
+            (arrays["values"], arrays["columns"], arrays["rows"]), shape=(graph.node_count, meta["width"])
+        )
+    options = request.model_dump(include={"method", "classifier", "aggregates", "seed"}, exclude_none=True)
+    options |= {name: arrays.get(name) for name in ("potential", "priors")}
+    found = classify(graph, known, features, classes=len(classes), control=work.control, **options)
+    scores = Scored()
+    if "truth" in arrays:
+        names = list(dict.fromkeys(classes + meta["truth"]))
+        truth = np.where(known == UNKNOWN, _recoded(arrays["truth"], meta["truth"], names), UNKNOWN)
+        scores = scored(truth, names, found.assignment, len(classes), matched=False)
+    result = ClassifyResult(
+        **dict(scores),
+        classes=classes,
+        node_count=graph.node_count,
+        method=options["method"],
+        known_nodes=int(np.count_nonzero(known != UNKNOWN)),
+        validation=found.validation,
+        estimated_accuracy=found.estimated_accuracy,
+        converged=found.converged,
+        sweeps=found.sweeps,
+        notes=meta.get("notes", []),
+    )
+    return Outcome(result, Answers(work.network.ids, found.marginals, found.assignment, [], classes))
+
+
+_EXAMPLE = {"graph": TRIANGLES, "known": {"a": "red", "f": "blue"}}
+CLASSIFY = Kind("classify", "Fill in missing node labels", ClassifyRequest, ClassifyResult, plan, run, _EXAMPLE)

@@ -1,0 +1,43 @@
+"""POST /v1/cluster"""
+
+from pydantic import Field
+
+from core.clustering.iac import Method, cluster
+from core.detectability.recovery import Recovery
+from core.grouping import check_groups
+from core.inference.edges import check_use
+from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
+from worker.jobs.infer import TRIANGLES
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
+
+
+class ClusterRequest(GroupingRequest):
+    method: Method = Field(default="iac", description="`spectral` stops before the refinement.")
+
+
+class ClusterResult(GroupingResult):
+    recovery: Recovery | None = Field(description="Null for one group.")
+
+
+def plan(request: ClusterRequest, submission: Submission) -> Plan:
+    assert submission.network
+    check_use(submission.network.graph, request.weights)
+    check_groups(submission.network.graph, request.groups)
+    return plan_grouping(request, submission, request.groups, effort=0.5)
+
+
+def run(request: ClusterRequest, work: Work) -> Outcome:
+    options = request.model_dump(include={"groups", "max_groups", "method", "weights", "seed"})
+    grouping = cluster(work.network.graph, control=work.control, **options)
+    return grouping_outcome(grouping, work, ClusterResult, recovery=grouping.recovery)
+
+
+CLUSTER = Kind(
+    "cluster",
+    "Cluster a graph by instance-adaptive clustering",
+    ClusterRequest,
+    ClusterResult,
+    plan,
+    run,
+    {"graph": TRIANGLES, "groups": 2},
+)

@@ -1,0 +1,82 @@
+"""POST /v1/detectability"""
+
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+
+from core.detectability.recovery import Recovery
+from core.detectability.verdict import Phase, detectability
+from core.errors import InputError
+from core.grouping import check_groups
+from core.inference.infer import infer
+from worker.jobs.fields import NodeCount, Table
+from worker.jobs.grouping import SearchRequest, plan_search
+from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
+from worker.jobs.models import FittedModel, ModelFields
+
+
+class DetectabilityRequest(SearchRequest):
+    """Give a `model`, or a `graph` whose model is learnt first."""
+
+    graph: Table = Field(default=None, description="A file, edges as JSON, or a stored graph's id.")
+    model: ModelFields | None = None
+    node_count: NodeCount | None = Field(
+        default=None, description="The size at which to judge exact recovery. By default the graph's."
+    )
+
+
+class DetectabilityResult(BaseModel):
+    phase: Phase
+    explanation: str
+    kesten_stigum: float = Field(description="cλ². Above 1, belief propagation finds the groups.")
+    eigenvalues: list[float]
+    free_energy_gain: float
+    predicted_overlap: float = Field(description="What belief propagation reaches on a large graph.")
+    best_overlap: float = Field(description="What any method could reach.")
+    critical_epsilon: float | None = Field(description="For a symmetric model: the ε below which cλ² > 1.")
+    critical_epsilon_disassortative: float | None = Field(description="And that above which it is so again.")
+    degrees_differ: bool = Field(description="Whether degree alone tells the groups apart in part.")
+    recovery: Recovery | None
+    model: FittedModel
+    converged: bool
+
+
+def plan(request: DetectabilityRequest, submission: Submission) -> Plan:
+    if (request.model is None) == (submission.network is None):
+        raise InputError("Give either a `model`, or a `graph` whose model is to be learnt.")
+    if submission.network:
+        check_groups(submission.network.graph, request.groups)
+        return replace(plan_search(request, submission, request.groups), stored=0)
+    assert request.model
+    if stray := request.model_fields_set & {"groups", "max_groups", "weights"}:
+        raise InputError(f"`{min(stray)}` says how to learn a graph's model. With a `model`, leave it out.")
+    model = request.model.build()
+    if request.node_count:
+        model.check_probabilities(request.node_count)
+    channels = len(model.affinity) * (1 + model.directed)
+    return Plan(BASE_MEMORY + 2000 * channels * model.groups**2, 50_000 * channels * model.groups)
+
+
+def run(request: DetectabilityRequest, work: Work) -> Outcome:
+    if request.model:
+        model, fitted, node_count = request.model.build(), None, request.node_count
+    else:
+        options = request.model_dump(include={"groups", "max_groups", "weights", "seed"})
+        fitted = infer(work.network.graph, control=work.control, **options)
+        model, node_count = fitted.model, request.node_count or work.network.graph.node_count
+    fields = vars(detectability(model, node_count, seed=request.seed, control=work.control))
+    if fitted and fitted.detectability.phase != "easy":  # a model fitted to noise looks detectable
+        fields = fields | vars(fitted.detectability) | {"predicted_overlap": 0, "best_overlap": 0, "recovery": None}
+    return Outcome(DetectabilityResult(**fields, model=FittedModel.of(model), converged=not work.control.cut_short))
+
+
+_EXAMPLE = {"model": {"groups": 5, "c_in": 0, "c_out": 18}, "node_count": 100_000}
+DETECTABILITY = Kind(
+    "detectability",
+    "Tell whether groups can be found, and how well",
+    DetectabilityRequest,
+    DetectabilityResult,
+    plan,
+    run,
+    _EXAMPLE,
+)

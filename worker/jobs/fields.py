@@ -1,0 +1,102 @@
+"""The fields that requests share."""
+
+from dataclasses import dataclass
+from typing import IO, Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+
+from core.formats.options import Format, ReadOptions
+from core.model import MAX_GROUPS
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that came with a request, and waits on the disk."""
+
+    name: str | None
+    file: IO[bytes]
+    size: int
+
+    def read(self) -> bytes:
+        self.file.seek(0)
+        return self.file.read()
+
+
+def content(value: Any) -> Any:
+    """A file's bytes, or the JSON that stood in its place."""
+    return value.read() if isinstance(value, Upload) else value
+
+
+def _described(value: Any) -> Any:
+    """A job keeps its tables beside it as arrays. Its request only says what they were."""
+    if isinstance(value, Upload):
+        return {"file": value.name, "bytes": value.size}
+    return {"entries": len(value)} if isinstance(value, dict | list) else value
+
+
+def _listed(value: Any) -> Any:
+    return (
+        [part.strip() for part in value.split(",")]
+        if isinstance(value, str)
+        else value
+        if isinstance(value, list)
+        else [value]
+    )
+
+
+_TABLE_SCHEMA = {"anyOf": [{"type": "string", "format": "binary"}, {"type": "object"}, {"type": "array", "items": {}}]}
+Table = Annotated[Any, PlainSerializer(_described), WithJsonSchema(_TABLE_SCHEMA)]
+Groups = Annotated[int, Field(ge=1, le=MAX_GROUPS)]
+NodeCount = Annotated[int, Field(ge=1, le=10**12)]
+ColumnName = Annotated[str, Field(max_length=1000, coerce_numbers_to_str=True)]
+ONE_OR_MORE = BeforeValidator(_listed)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class GraphFields(Strict):
+    """A graph, and how to read it."""
+
+    graph: Table = Field(description='A file, `{"edges": [["a", "b"], …]}`, or a stored graph\'s id.')
+    nodes: Table = Field(
+        default=None, description="A table with ids in its first column. It adds nodes without edges, and attributes."
+    )
+    directed: bool | None = Field(default=None, description="By default what the file says, else false.")
+    format: Format | None = Field(default=None, description="By default told from the content.")
+    source: ColumnName | None = Field(
+        default=None, description="The column of an edge's first end, by name or by number from 1."
+    )
+    target: ColumnName | None = Field(default=None, description="The column of an edge's second end.")
+    weight: ColumnName | None = Field(default=None, description="The column of weights, or `none`.")
+    label: ColumnName | None = Field(default=None, description="The column of edge labels, or `none`.")
+    header: bool | None = Field(default=None, description="Whether the first row names the columns.")
+    sheet: ColumnName | None = Field(default=None, description="The sheet of an Excel workbook.")
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{name: getattr(self, name) for name in vars(ReadOptions())})
+
+
+class JobRequest(Strict):
+    table_fields: ClassVar[tuple[str, ...]] = ()  # those that become the job's inputs
+
+    seed: int = Field(default=0, ge=0, lt=2**63, description="The same graph, request and seed give the same answer.")
+    time_limit: float | None = Field(
+        default=None, gt=0, description="Seconds of computing, after which the job gives its best answer so far."
+    )
+
+    @property
+    def has_tables(self) -> bool:
+        return any(getattr(self, name) is not None for name in self.table_fields)
+
+
+class ScoredRequest(JobRequest, GraphFields):
+    table_fields: ClassVar[tuple[str, ...]] = ("truth",)
+
+    truth: Table = Field(
+        default=None,
+        description='Labels to score against: `{"node": "label"}`, a table or a node attribute\'s name. '
+        "They never affect the answer.",
+    )

@@ -1,0 +1,62 @@
+"""POST /v1/generate"""
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field
+
+from core.detectability.generate import check_size, expected_edges, generate
+from core.formats.network import Network, Reading
+from core.formats.options import Limits
+from core.model import Model
+from worker.jobs.fields import JobRequest, NodeCount
+from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
+from worker.jobs.models import ModelFields
+from worker.store import NewGraph
+
+
+class GenerateRequest(JobRequest):
+    model: ModelFields
+    node_count: NodeCount
+
+
+class GenerateResult(BaseModel):
+    graph: str = Field(description="The stored graph's id. Its nodes have the attribute `group`.")
+    node_count: int
+    edge_count: int
+
+
+def checked_edges(model: Model, node_count: int, limits: Limits) -> int:
+    """How many edges to expect, unless such a graph cannot exist or is too large."""
+    check_size(model, node_count)
+    edges = expected_edges(model, node_count)
+    limits.check("nodes", node_count, f"The graph would have {node_count:,} nodes")
+    limits.check("edges", edges, f"The graph would have about {edges:,} edges")
+    return edges
+
+
+def generation_memory(model: Model, edges: int, node_count: int) -> int:
+    return BASE_MEMORY + edges * (160 if model.directed or model.edge_labels else 70) + 80 * node_count
+
+
+def plan(request: GenerateRequest, submission: Submission) -> Plan:
+    model, nodes = request.model.build(), request.node_count
+    edges = checked_edges(model, nodes, submission.settings.limits)
+    return Plan(
+        generation_memory(model, edges, nodes), edges + nodes + 300 * model.affinity.size, 24 * edges + 17 * nodes
+    )
+
+
+def run(request: GenerateRequest, work: Work) -> Outcome:
+    graph, planted = generate(request.model.build(), request.node_count, seed=request.seed, control=work.control)
+    nodes = pl.DataFrame({"node": np.arange(graph.node_count, dtype=np.int32), "group": planted})
+    reading = Reading("generated", {}, f"{'Directed' if graph.directed else 'Undirected'}, as the model says.", [])
+    made = NewGraph.of(Network(graph, nodes, np.empty(0, np.int32), reading), None)
+    return Outcome(
+        GenerateResult(graph=made.summary.id, node_count=graph.node_count, edge_count=graph.edge_count), graph=made
+    )
+
+
+_EXAMPLE = {"model": {"groups": 2, "mean_degree": 3, "epsilon": 0.15}, "node_count": 10_000}
+GENERATE = Kind(
+    "generate", "Sample a graph from a model, and store it", GenerateRequest, GenerateResult, plan, run, _EXAMPLE
+)

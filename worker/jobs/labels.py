@@ -1,0 +1,82 @@
+"""`truth` and `known`: matched to a graph's nodes when a job is submitted, and scored against when it ends."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from core.arrays import Ints
+from core.errors import InputError, LimitError, blame
+from core.formats.network import Network
+from core.formats.node_table import labels_from_column, labels_from_table, read_node_table
+from core.formats.options import Limits
+from core.scores import UNKNOWN, confusion, score
+from worker.arrayfile import Bundle
+from worker.jobs.fields import content
+
+MAX_CLASSES = 10_000
+CONFUSION_CLASSES = 256
+
+
+class Confusion(BaseModel):
+    classes: list[str]
+    counts: list[list[int]] = Field(
+        description="A row for each true class, and a column for each group or predicted class."
+    )
+
+
+class Scored(BaseModel):
+    """All are null without `truth`."""
+
+    overlap: float | None = Field(
+        default=None, description="0 for putting every node in the largest class, 1 for no errors."
+    )
+    accuracy: float | None = None
+    nmi: float | None = Field(default=None, description="Normalised mutual information.")
+    scored_nodes: int | None = None
+    confusion: Confusion | None = None
+
+
+def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits: Limits) -> None:
+    """Put each node's class in `inputs.arrays[field]`, and the classes' names in `inputs.meta[field]`."""
+    with blame(field):
+        if isinstance(given, str):
+            labels = labels_from_column(network.nodes[_attribute(given, network)])
+        else:
+            labels = labels_from_table(read_node_table(content(given), network.ids, limits), network.ids)
+        if len(labels.classes) > MAX_CLASSES:
+            raise LimitError(
+                f"It has {len(labels.classes):,} different labels, past the limit of {MAX_CLASSES:,}. "
+                "Is it the right column?"
+            )
+    inputs.arrays[field], inputs.meta[field] = labels.codes.astype(np.int16), labels.classes
+    if count := len(labels.unmatched):
+        examples = ", ".join(map(repr, labels.unmatched.head(5)))
+        note(
+            inputs,
+            f"{field}: {count:,} of its ids are not in the graph, such as {examples}. "
+            "To add nodes without edges, send `nodes`.",
+        )
+
+
+def note(inputs: Bundle, *texts: str) -> None:
+    inputs.meta.setdefault("notes", []).extend(texts)
+
+
+def _attribute(name: str, network: Network) -> str:
+    names = network.nodes.columns[1:]
+    alike = [known for known in names if known.casefold() == name.casefold()]
+    if name in names or len(alike) == 1:
+        return name if name in names else alike[0]
+    have = f"Its nodes have {', '.join(names[:20])}" if names else "Its nodes have none"
+    raise InputError(
+        f"The graph has no node attribute {name[:100]!r}. {have}. To send a file with curl, put @ before its name."
+    )
+
+
+def scored(truth: Ints, classes: list[str], found: Ints, columns: int, *, matched: bool = True) -> Scored:
+    if not (truth != UNKNOWN).any():
+        return Scored(scored_nodes=0)
+    table = confusion(truth, found, columns)
+    shown = Confusion(classes=classes[: len(table)], counts=table.tolist()) if len(table) <= CONFUSION_CLASSES else None
+    return Scored(**score(table, matched=matched)._asdict(), scored_nodes=int(table.sum()), confusion=shown)

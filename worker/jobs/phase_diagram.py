@@ -1,0 +1,63 @@
+"""POST /v1/phase-diagram"""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from core.detectability.diagram import Point, grid, phase_diagram
+from core.errors import LimitError
+from core.model import MAX_GROUPS
+from worker.jobs.fields import ONE_OR_MORE, JobRequest, NodeCount
+from worker.jobs.generate import checked_edges, generation_memory
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, sweep_memory
+from worker.jobs.models import Rate
+
+MAX_POINTS = 500
+MAX_WORK = 2e10  # hours, on a few cores
+Values = Annotated[list[Rate], Field(min_length=1, max_length=MAX_POINTS), ONE_OR_MORE]
+
+
+class PhaseDiagramRequest(JobRequest):
+    groups: int = Field(ge=2, le=MAX_GROUPS)
+    mean_degree: Values = Field(description="One value or a list.")
+    epsilon: Values = Field(description="c_out / c_in. One value or a list.")
+    node_count: NodeCount = 10_000
+    trials: int = Field(default=3, ge=1, le=100, description="Graphs at each point.")
+
+
+class PhaseDiagramResult(BaseModel):
+    points: list[Point]
+    converged: bool = Field(description="False if the time limit left points out.")
+
+
+def plan(request: PhaseDiagramRequest, submission: Submission) -> Plan:
+    if (count := len(request.mean_degree) * len(request.epsilon)) > MAX_POINTS:
+        raise LimitError(
+            f"The grid has {count:,} points, past the limit of {MAX_POINTS}. Use fewer values, or several jobs."
+        )
+    nodes, groups = request.node_count, request.groups
+    model = max(grid(groups, request.mean_degree, request.epsilon, nodes).values(), key=lambda model: model.mean_degree)
+    edges = checked_edges(model, nodes, submission.settings.limits)
+    if (work := count * (request.trials * (edges + nodes) * groups + 100_000 * groups)) > MAX_WORK:
+        raise LimitError(
+            f"Points × trials × (edges + nodes) × groups is {work:.2g}, past the limit of {MAX_WORK:.0g}. "
+            "Lower one of them."
+        )
+    return Plan(max(generation_memory(model, edges, nodes), sweep_memory(edges, nodes, groups)), work)
+
+
+def run(request: PhaseDiagramRequest, work: Work) -> Outcome:
+    points = phase_diagram(**request.model_dump(exclude={"time_limit"}), control=work.control)
+    return Outcome(PhaseDiagramResult(points=points, converged=not work.control.cut_short))
+
+
+_EXAMPLE = {"groups": 2, "mean_degree": 3, "epsilon": [0.1, 0.2, 0.3], "node_count": 5000}
+PHASE_DIAGRAM = Kind(
+    "phase-diagram",
+    "Measure the overlap over a grid of models",
+    PhaseDiagramRequest,
+    PhaseDiagramResult,
+    plan,
+    run,
+    _EXAMPLE,
+)

@@ -1,0 +1,237 @@
+"""Users' graphs and jobs: a row in the database and files in the data folder, which come and go together."""
+
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from core.formats.network import Network, Reading
+from core.graph import Cleanup
+from worker import arrayfile
+from worker.arrayfile import Bundle, Draft
+from worker.database import Row
+from worker.errors import Problem, Refusal, missing
+from worker.settings import Settings
+from worker.stored import Answers, pack_network, unpack_network
+from worker.tables import NOW, graphs, jobs
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+ACTIVE = ("queued", "running")
+IS_ACTIVE = sa.or_(*(jobs.c.status == status for status in ACTIVE))
+ABANDONED_AFTER = 3600  # seconds without a write to a draft
+
+_OWNER, _ID = sa.bindparam("owner", type_=sa.Text), sa.bindparam("id", type_=sa.Text)
+_ONE = {table: sa.select(table).where(table.c.id == _ID, table.c.owner == _OWNER) for table in (graphs, jobs)}
+_USAGE = sa.select(
+    *(
+        sa.select(sa.func.coalesce(sa.func.sum(t.c.bytes), 0)).where(t.c.owner == _OWNER).scalar_subquery()
+        for t in (graphs, jobs)
+    )
+)
+# `|| ''` keeps the planner off the index by owner, which holds every job that has ever ended.
+_WAITING = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner + "" == _OWNER)
+_NEW_JOB = jobs.insert().values(status="queued", stage="queued", fraction=0, attempt=0, losses=0, created_at=NOW)
+
+
+class GraphSummary(BaseModel):
+    id: str
+    name: str | None = Field(description="The uploaded file's name.")
+    created_at: datetime
+    node_count: int
+    edge_count: int = Field(description="Distinct pairs without loops: ordered if directed, and once for each label.")
+    directed: bool
+    edge_labels: list[str]
+    weighted: bool
+    node_attributes: list[str] = Field(description="Names that `truth` and `known` can take.")
+    cleanup: Cleanup
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class NewGraph:
+    network: Network
+    summary: GraphSummary
+
+    @classmethod
+    def of(cls, network: Network, name: str | None) -> "NewGraph":
+        graph = network.graph
+        summary = GraphSummary(
+            id=new_id(),
+            name=name,
+            created_at=datetime.now(UTC),
+            node_count=graph.node_count,
+            edge_count=graph.edge_count,
+            directed=graph.directed,
+            edge_labels=list(graph.edge_labels),
+            weighted=graph.weight is not None,
+            node_attributes=network.nodes.columns[1:],
+            cleanup=graph.cleanup,
+            reading=network.reading,
+        )
+        return cls(network, summary)
+
+    def pack(self) -> Bundle:
+        return pack_network(self.network)
+
+
+def new_id() -> str:
+    return secrets.token_hex(10)
+
+
+class Store:
+    """Every method that takes an owner sees that owner's data alone."""
+
+    def __init__(self, engine: sa.Engine, settings: Settings) -> None:
+        self.engine, self.settings = engine, settings
+        self.drafts = settings.folder("drafts")
+        self._folders = {name: settings.folder(name) for name in ("graphs", "inputs", "results")}
+
+    def path(self, folder: Literal["graphs", "inputs", "results"], item_id: str) -> Path:
+        return self._folders[folder] / f"{item_id}.cavity"
+
+    def network(self, graph_id: str) -> Network:
+        return unpack_network(arrayfile.read(self.path("graphs", graph_id)))
+
+    def answers(self, job_id: str) -> Answers:
+        return Answers.unpack(arrayfile.read(self.path("results", job_id)))
+
+    def graph(self, owner: str, graph_id: str) -> Row:
+        return self._one(graphs, owner, graph_id)
+
+    def job(self, owner: str, job_id: str) -> Row:
+        return self._one(jobs, owner, job_id)
+
+    def _one(self, table: sa.Table, owner: str, item_id: str) -> Row:
+        with self.engine.connect() as connection:
+            row = (
+                connection.execute(_ONE[table], {"id": item_id, "owner": owner}).first() if item_id.isalnum() else None
+            )
+        if row is None:
+            raise missing(table.name.removesuffix("s"))
+        return row
+
+    def job_with_key(self, owner: str, key: str) -> Row | None:
+        with self.engine.connect() as connection:
+            return connection.execute(
+                sa.select(jobs).where(jobs.c.owner == owner, jobs.c.idempotency_key == key)
+            ).first()
+
+    def page(
+        self, table: sa.Table, owner: str, offset: int, limit: int, status: Status | None = None
+    ) -> tuple[list[Row], int]:
+        """Newest first, without jobs' results, and how many there are in all."""
+        chosen = [table.c.owner == owner, *([table.c.status == status] if status else [])]
+        columns = [sa.null().label("result") if column.name == "result" else column for column in table.c]
+        rows = sa.select(*columns).where(*chosen).order_by(table.c.number.desc()).offset(offset).limit(limit)
+        with self.engine.connect() as connection:
+            return list(connection.execute(rows)), connection.scalar(sa.select(sa.func.count()).where(*chosen)) or 0
+
+    def add(
+        self,
+        owner: str,
+        graph: NewGraph | None,
+        job: dict[str, Any] | None = None,
+        inputs: Bundle | None = None,
+        reserve: int = 0,
+    ) -> None:
+        """Store a graph, a job or both, or nothing at all. `reserve` is what the job's answer will take."""
+        with (
+            arrayfile.draft(graph.pack() if graph else None, self.drafts) as graph_file,
+            arrayfile.draft(inputs, self.drafts) as inputs_file,
+            self.engine.begin() as connection,
+        ):
+            if self.engine.dialect.name == "postgresql":  # SQLite has one writer at a time anyway
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(owner))))
+            if job:
+                size = reserve + (inputs_file.size if inputs_file else 0)
+                connection.execute(_NEW_JOB, {**job, "owner": owner, "bytes": size})
+                self._check_queue(connection, owner)
+            if graph and graph_file:
+                self.insert_graph(connection, owner, graph.summary, graph_file)
+            else:
+                self._check_space(connection, owner)
+            if job and inputs_file:
+                inputs_file.publish(self.path("inputs", job["id"]))
+
+    def insert_graph(self, connection: sa.Connection, owner: str, summary: GraphSummary, file: Draft) -> None:
+        connection.execute(
+            graphs.insert(),
+            {"id": summary.id, "owner": owner, "bytes": file.size, "summary": summary.model_dump_json()},
+        )
+        self._check_space(connection, owner)
+        file.publish(self.path("graphs", summary.id))
+
+    def _check_queue(self, connection: sa.Connection, owner: str) -> None:
+        if connection.execute(_WAITING, {"owner": owner}).scalar_one() > (limit := self.settings.max_queued_jobs):
+            raise Refusal(
+                429,
+                f"You have {limit:,} jobs queued, which is the limit (CAVITY_MAX_QUEUED_JOBS). "
+                "Wait for some to end, or cancel some.",
+            )
+
+    def _check_space(self, connection: sa.Connection, owner: str) -> None:
+        if (used := int(sum(connection.execute(_USAGE, {"owner": owner}).one()))) > (
+            limit := self.settings.max_stored_bytes
+        ):
+            detail = (
+                f"With this you would store {used:,} bytes, past your limit of {limit:,} (CAVITY_MAX_STORED_BYTES)."
+            )
+            raise Refusal(413, f"{detail} Delete graphs or jobs that you no longer need.")
+
+    def cancel(self, owner: str, job_id: str) -> Row:
+        """Its worker notices at its next renewal. A job that has ended stays as it is."""
+        self.job(owner, job_id)
+        with self.engine.begin() as connection:
+            self.end(connection, jobs.c.id == job_id, "canceled")
+        return self.job(owner, job_id)
+
+    def end(
+        self, connection: sa.Connection, which: sa.ColumnElement[bool], status: Status, problem: Problem | None = None
+    ) -> list[str]:
+        """End the active jobs among `which` without a result."""
+        values = {
+            "status": status,
+            "stage": status,
+            "error": problem and problem.model_dump_json(),
+            "bytes": 0,
+            "finished_at": NOW,
+        }
+        ended = list(connection.scalars(jobs.update().where(which, IS_ACTIVE).values(values).returning(jobs.c.id)))
+        for job_id in ended:
+            self.path("inputs", job_id).unlink(missing_ok=True)
+        return ended
+
+    def delete_graph(self, owner: str, graph_id: str) -> None:
+        """Jobs that still need it fail, with that as their reason. Finished ones keep their answers."""
+        self.graph(owner, graph_id)
+        self.path("graphs", graph_id).unlink(missing_ok=True)  # first, since a full disk takes no transaction
+        with self.engine.begin() as connection:
+            connection.execute(graphs.delete().where(graphs.c.id == graph_id))
+            self.end(
+                connection,
+                jobs.c.graph == graph_id,
+                "failed",
+                Problem.of(410, "The job's graph was deleted before it had finished."),
+            )
+
+    def delete_job(self, owner: str, job_id: str) -> None:
+        self.job(owner, job_id)
+        files = self.path("inputs", job_id), self.path("results", job_id)
+        files[1].unlink(missing_ok=True)
+        with self.engine.begin() as connection:
+            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+        for file in files:  # the job may have finished meanwhile
+            file.unlink(missing_ok=True)
+
+    def remove_abandoned_drafts(self) -> None:
+        """What killed processes left behind."""
+        for path in self.drafts.iterdir():
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - ABANDONED_AFTER:
+                    path.unlink()
