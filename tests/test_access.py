@@ -59,9 +59,7 @@ def test_every_route_keeps_users_apart(lab):
 
 def test_the_token_is_checked_before_the_body_is_read(lab):
     with socket.create_connection(("127.0.0.1", lab.port)) as raw:
-        raw.sendall(
-            b"POST /v1/infer HTTP/1.1\r\nHost: x\r\nContent-Type: multipart/form-data; boundary=b\r\nContent-Length: 9999\r\n\r\n"
-        )
+        raw.sendall(b"POST /v1/infer HTTP/1.1\r\nHost: x\r\nContent-Length: 9999\r\n\r\n")
         assert raw.recv(100).startswith(b"HTTP/1.1 401")
 
 

@@ -78,7 +78,7 @@ def classify(
     marginals, pinned = marginals.astype(np.float32, copy=False), np.flatnonzero(known != UNKNOWN)
     marginals[pinned] = problem.indicators(known[pinned])
     return Classification(
-        marginals, likeliest(marginals)[0], converged and not control.cut_short, sweeps, validation, estimate
+        marginals, likeliest(marginals)[0], converged and not control.expired(), sweeps, validation, estimate
     )
 
 

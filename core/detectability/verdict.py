@@ -83,7 +83,7 @@ def detectability(
 
 def _explain_model(phase: Phase, reached: float, best: float, chance: float, uneven: bool) -> str:
     if phase == "undetectable":
-        return "No method can find these groups better than guessing, however large the graph: it cannot be told from a random one."
+        return "No method can find these groups better than guessing, however large the graph: it looks random."
     if phase == "hard":
         return (
             "The groups are there, but no known fast method finds them better than guessing. "

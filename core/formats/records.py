@@ -63,7 +63,7 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
     rows = document.get("edges", document.get("links")) if isinstance(document, dict) else None
     if not isinstance(rows, list) or not isinstance(document.get("nodes") or [], list):
         raise InputError(
-            'A JSON graph needs a list of edges, as in {"edges": [["a", "b"], ["b", "c"]]}. Its "nodes" are a list too.'
+            'A JSON graph needs a list of edges, as in {"edges": [["a", "b"]]}. Its "nodes" are a list too.'
         )
     limits.check("edges", len(rows), f"The graph has {len(rows):,} edges")
     records = [_edge_record(row, index) for index, row in enumerate(rows)]
