@@ -7,10 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.sparse.csgraph import connected_components
+from sklearn.metrics import roc_auc_score
 
+from core.api import infer
 from core.formats.network import read_network
 from core.formats.node_table import labels_from_table, read_node_table
 from core.formats.options import Limits, ReadOptions
+from tests.graphs import blocks
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("REFERENCE_DIR", ROOT.parent / "shared"))
@@ -19,15 +23,11 @@ LABELLED = ("karate", "polbooks", "football", "adjnoun", "polblogs", "graph-chal
 CASE_VALUES = {"A": (0.6628, 0.6639, -0.169778), "B": (0.7092, 0.7128, -14.2527), "C": (0.9639, 0.9644, -8.22292)}
 
 
-def _blocks(groups, within, between):
-    return np.where(np.eye(groups, dtype=bool), within, between)
-
-
 # Sizes and edge probabilities, from Ariu, Proutiere and Yun (2025).
 IAC_MODELS = {
-    1: ([250] * 10, _blocks(10, 0.48, 0.32)),
+    1: ([250] * 10, blocks(10, 0.48, 0.32)),
     2: ([200, 400, 600, 800], np.array([[50, 29, 35, 25], [29, 45, 25, 30], [35, 25, 50, 35], [25, 30, 35, 45]]) / 100),
-    3: ([400] * 10, _blocks(10, 0.032, 0.005)),
+    3: ([400] * 10, blocks(10, 0.032, 0.005)),
     4: ([300] * 4, np.array([[32, 5, 8, 5], [5, 28, 5, 8], [8, 5, 32, 5], [5, 8, 5, 28]]) / 1000),
 }
 
@@ -66,3 +66,42 @@ def split_labels(name, part):
 
 def as_csv(edges):
     return pl.DataFrame({"source": edges[:, 0], "target": edges[:, 1]}).write_csv().encode()
+
+
+def real_nmi(name):
+    """With the true number of groups and with Cavity's own: medians of three seeds."""
+    network, truth = real_graph(name)
+    scored = truth >= 0
+
+    def nmi(groups, seed):
+        return tools().nmi(truth[scored], infer(network.graph, groups, seed=seed).assignment[scored])
+
+    return [float(np.median([nmi(groups, seed) for seed in range(3)])) for groups in (int(truth.max()) + 1, None)]
+
+
+def largest_component(graph):
+    component = connected_components(adjacency := graph.adjacency())[1]
+    members = np.flatnonzero(component == np.bincount(component).argmax())
+    return adjacency[members][:, members], members
+
+
+def purity(truth, found):
+    """The share of the labelled nodes that are with the majority of their group."""
+    table = tools().table(truth[truth >= 0], found[truth >= 0])
+    return table.max(axis=0).sum() / table.sum()
+
+
+def classify_files(name):
+    """The files of a classification with the train labels known, scored on the test nodes."""
+    files = {"graph": "edges", "nodes": "labels", "features": "features"}
+    files = {field: data_file(name, stem).read_bytes() for field, stem in files.items()}
+    return files | {"known": split_labels(name, "train"), "truth": split_labels(name, "test")}
+
+
+def classify_score(name, result):
+    """In percent: ROC AUC for minesweeper, as it is published, and accuracy for the others."""
+    if name != "minesweeper":
+        return 100 * result["accuracy"]
+    mine = {node["id"]: node["marginals"][1] for node in result["nodes"]}
+    test = pl.read_csv(split_labels(name, "test"), infer_schema=False)
+    return 100 * roc_auc_score(test["label"] == "1", [mine[node] for node in test["node"]])

@@ -49,7 +49,7 @@ def attribute_columns(records: Sequence[Record], limits: Limits, skip: str = "")
 
 
 def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
-    """`{"edges": [[source, target, weight or label, …], …]}`, or node-link JSON as D3, NetworkX and Cytoscape write it."""
+    """`{"edges": [[source, target, weight or label], …]}`, or node-link JSON from D3, NetworkX or Cytoscape."""
     if isinstance(document, dict):
         document = next(
             (

@@ -1,0 +1,115 @@
+"""Phases and predicted overlaps against computed values, and the generator against its model."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from core.api import InputError, Model, compare, detectability, generate, infer, phase_diagram
+from tests.graphs import blocks, symmetric
+
+
+@pytest.mark.parametrize(
+    ("groups", "mean_degree", "critical", "overlaps"),
+    [(2, 3, 0.268, {0.10: 0.79, 0.15: 0.66, 0.20: 0.49}), (4, 16, 3 / 7, {0.30: 0.86, 0.35: 0.71, 0.40: 0.47})],
+)
+def test_symmetric_models(groups, mean_degree, critical, overlaps):
+    for epsilon, overlap in overlaps.items():
+        verdict = detectability(Model.symmetric(groups, mean_degree, epsilon))
+        eigenvalue = (1 - epsilon) / (1 + (groups - 1) * epsilon)
+        assert verdict.phase == "easy"
+        assert verdict.predicted_overlap == pytest.approx(overlap, abs=0.01)
+        assert verdict.eigenvalues == pytest.approx([eigenvalue] * (groups - 1))
+        assert verdict.kesten_stigum == pytest.approx(mean_degree * eigenvalue**2)
+        assert verdict.critical_epsilon == pytest.approx(critical, abs=5e-4)
+    beyond = detectability(Model.symmetric(groups, mean_degree, critical + 0.02))
+    assert (beyond.phase, beyond.predicted_overlap, beyond.best_overlap) == ("undetectable", 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("mean_degree", "phase"), [(12, "undetectable"), (13, "undetectable"), (14.5, "hard"), (17, "easy")]
+)
+def test_planted_colouring(mean_degree, phase):
+    model = Model.planted(5, 0, mean_degree * 5 / 4)
+    verdict = detectability(model)
+    assert verdict.phase == phase
+    if phase == "hard":
+        assert (verdict.predicted_overlap, verdict.best_overlap) == (0, pytest.approx(0.915, abs=0.015))
+        assert infer(generate(model, 20_000)[0], model=model).detectability.phase == "hard"
+
+
+def test_labels_add_their_signals():
+    model = Model.create([0.5, 0.5], {"a": symmetric(2, 3, 0.7), "b": symmetric(2, 2, -0.6)})
+    assert detectability(model).kesten_stigum == pytest.approx(1.3)
+
+
+def test_degree_alone_tells_something():
+    verdict = detectability(Model.create([0.5, 0.5], np.outer([1, 3], [1, 3])))
+    by_degree = np.maximum(*(stats.poisson(mean).pmf(np.arange(40)) for mean in (2, 6))).sum() - 1
+    assert verdict.degrees_differ
+    assert "degree alone" in verdict.explanation
+    assert verdict.predicted_overlap == pytest.approx(by_degree, abs=0.01)
+
+
+THIRDS = [1 / 3] * 3
+MODELS = {
+    "three groups": Model.symmetric(3, 6, 0.2),
+    "eight groups": Model.symmetric(8, 12, 0.12),
+    "disassortative": Model.planted(2, 1, 8),
+    "colouring": Model.planted(3, 0, 9),
+    "unequal": Model.create([0.3, 0.7], [[14, 2], [2, 6]]),
+    "core and periphery": Model.create([0.2, 0.8], [[20, 6], [6, 2]]),
+    "degree-corrected": Model.symmetric(2, 5, 0.25, degree_corrected=True),
+    "heavy and unequal": Model.create([0.4, 0.6], [[11, 2], [2, 8]], degree_corrected=True, degree_exponent=2.5),
+    "directed cycle": Model.create(THIRDS, 1 + 5 * np.roll(np.eye(3), 1, axis=1), directed=True),
+    "directed flow": Model.create([0.5, 0.5], [[2, 4], [1, 3]], directed=True),
+    "signed": Model.create([0.5, 0.5], {"friend": blocks(2, 4, 1), "foe": blocks(2, 0.5, 2.5)}),
+    "labelled and unequal": Model.create([0.2, 0.3, 0.5], {"a": blocks(3, 9, 2), "b": blocks(3, 1, 3)}),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_prediction_is_what_inference_reaches(name):
+    model = MODELS[name]
+    graph, truth = generate(model, 200_000, seed=1)
+    reached = compare(truth, infer(graph, model=model).assignment).overlap
+    assert detectability(model).predicted_overlap == pytest.approx(reached, abs=0.015)
+
+
+@pytest.mark.parametrize("name", ["unequal", "colouring", "directed flow", "labelled and unequal", "heavy and unequal"])
+def test_generated_blocks_follow_the_model(name):
+    model, nodes = MODELS[name], 60_000
+    graph, truth = generate(model, nodes, seed=2)
+    np.testing.assert_allclose(np.bincount(truth) / nodes, model.group_sizes, atol=1 / nodes)
+    assert stats.pearsonr(np.arange(nodes), truth).pvalue > 0.001
+
+    counts, expected = np.zeros(model.affinity.shape), model.block_edges * nodes
+    np.add.at(counts, (0 if graph.label is None else graph.label, truth[graph.source], truth[graph.target]), 1)
+    if not model.directed:
+        counts, expected = np.triu(counts + np.tril(counts, -1).swapaxes(1, 2)), np.triu(expected)
+        expected *= 1 - np.eye(model.groups) / 2
+    possible = expected > 0
+    assert not counts[~possible].any()
+    assert stats.chi2(possible.sum()).sf(((counts - expected)[possible] ** 2 / expected[possible]).sum()) > 0.001
+
+
+@pytest.mark.parametrize("corrected", [False, True])
+def test_generated_degrees_follow_the_model(corrected):
+    nodes, degrees = 50_000, np.arange(14)
+    graph, _ = generate(Model.symmetric(2, 6, 0.3, degree_corrected=corrected), nodes, seed=3)
+    weights = stats.truncpareto(2, 100).ppf((np.arange(5000) + 0.5) / 5000) if corrected else np.ones(1)
+    shares = stats.poisson(6 * weights[:, None] / weights.mean()).pmf(degrees).mean(axis=0)
+    seen = np.bincount(np.minimum(np.bincount(np.r_[graph.source, graph.target], minlength=nodes), len(degrees)))
+    assert stats.chisquare(seen, nodes * np.r_[shares, 1 - shares.sum()]).pvalue > 0.001
+
+
+def test_a_probability_of_one_gives_every_edge_and_more_is_refused():
+    assert generate(Model.planted(2, 20, 0), 20)[0].edge_count == 2 * 45
+    with pytest.raises(InputError, match="above 1"):
+        generate(Model.planted(2, 21, 0), 20)
+
+
+def test_a_phase_diagram_follows_the_prediction():
+    below, above = phase_diagram(2, [3], [0.1, 0.4], 20_000)
+    assert (below.phase, above.phase) == ("easy", "undetectable")
+    assert (below.overlap, above.overlap) == pytest.approx((0.79, 0), abs=0.025)
+    assert above.free_energy == pytest.approx(1.5 - 1.5 * np.log(3), abs=0.02)
