@@ -94,6 +94,18 @@ class Model:
         parts = (self.group_sizes[None], self.affinity[:, within], self.affinity[:, ~within])
         return all(np.allclose(part, part[:, :1]) for part in parts)
 
+    @property
+    def is_assortative(self) -> bool:
+        """Whether more edges lie within groups than chance would put there."""
+        edges = self.block_edges.sum(axis=0)
+        return bool(edges.trace() * edges.sum() > edges.sum(axis=0) @ edges.sum(axis=1))
+
+    def evened(self) -> "Model":
+        """The symmetric model with as many edges within groups, and as many between."""
+        within, edges = np.eye(self.groups, dtype=bool), self.block_edges * self.groups**2
+        means = (edges[:, part].mean(axis=1)[:, None, None] for part in (within, ~within))
+        return replace(self, group_sizes=np.full(self.groups, 1 / self.groups), affinity=np.where(within, *means))
+
     def reordered(self, order: Ints) -> "Model":
         return replace(self, group_sizes=self.group_sizes[order], affinity=self.affinity[:, order][:, :, order])
 

@@ -63,8 +63,8 @@ def test_without_features_auto_is_as_good_as_the_best_method(affinity, share):
 
 
 def test_probabilities_and_the_estimate_are_calibrated():
-    graph, truth = planted(8000, blocks(3, 7, 2), 1)
-    features = np.eye(3)[truth] + np.random.default_rng(1).normal(0, 1.5, (8000, 3))
+    graph, truth = planted(15_000, blocks(3, 7, 2), 1)
+    features = np.eye(3)[truth] + np.random.default_rng(1).normal(0, 1.5, (15_000, 3))
     known = some_known(truth, 0.2)
     found = classify(graph, known, features)
     assert found.estimated_accuracy == pytest.approx(accuracy(found, truth, known), abs=0.03)

@@ -49,7 +49,12 @@ def test_real_graphs_with_edge_labels(shared):
     content = shared.data_file("bitcoin-alpha", "edges").read_bytes()
     found = infer(read_network(content, ReadOptions(directed=True)).graph, 4)
     assert found.model.edge_labels == ("distrust", "trust")
-    assert vars(found.edge_use) == {"direction": "used", "labels": "used", "weights": "ignored"}
+    assert vars(found.edge_use) == {
+        "direction": "used",
+        "labels": "used",
+        "weights": "ignored",
+        "universal_hubs": "none",
+    }
 
 
 def test_no_groups_in_noise():

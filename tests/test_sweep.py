@@ -93,15 +93,27 @@ def test_the_same_bits_for_any_threads_and_row_order(job):
         numba.set_num_threads(threads)
 
 
-def test_a_hub_of_a_million_neighbours():
+@pytest.mark.parametrize("options", [{"groups": 2}, {"model": Model.symmetric(2, 3, 0.15)}], ids=["learnt", "given"])
+def test_a_hub_of_a_million_neighbours(options):
+    spokes = np.column_stack([np.full(10**6, 10**6), np.arange(10**6)])
+    star = infer(spokes, max_sweeps=30, **options)
+    assert_sound(star)
+    if "groups" in options:
+        assert np.bincount(star.assignment).tolist() == [10**6, 1]
+
+    graph, truth = planted(10**6, symmetric(2, 3, 1.64), 1)
+    found = infer(np.r_[edges_of(graph), spokes], **options)
+    assert found.edge_use.universal_hubs == "ignored"
+    assert compare(truth, found.assignment[:-1]).overlap == pytest.approx(0.66, abs=0.01)
+
+
+def test_hubs_do_not_overflow():
     graph, truth = planted(20_000, symmetric(2, 8, 4), 1)
-    leaves = np.column_stack([np.zeros(1_000_000, int), np.arange(1, 1_000_001)])
-    hubbed = as_graph(np.r_[edges_of(graph), leaves])
-    assert_sound(infer(hubbed, 2))
-    given = infer(hubbed, model=Model.symmetric(2, 8, 0.17))
-    assert_sound(given)
-    assert given.marginals[0].max() > 0.99
-    assert len(truth) < len(given.assignment) == 1_000_001
+    spokes = [[20_000 + group, node] for group in (0, 1) for node in np.flatnonzero(truth == group)[:3000]]
+    found = infer(np.r_[edges_of(graph), spokes], 2)
+    assert_sound(found)
+    assert found.marginals[20_000:].max(axis=1).min() > 0.999
+    assert compare(np.r_[truth, 0, 1], found.assignment).accuracy > 0.97
 
 
 def test_a_hundred_groups():

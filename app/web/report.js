@@ -10,7 +10,7 @@ function recoveryFacts(recovery) {
 function groupingSummary({ result }) {
   const { groups, detectability } = result;
   const found = detectability.phase === "easy";
-  const used = Object.entries(result.edges).filter(([, use]) => use !== "none");
+  const used = Object.entries(result.edges).filter(([part, use]) => use !== "none" && part !== "universal_hubs");
   return {
     headline: found ? `${counted(groups, "group")} found` : groups === 1 ? "No groups found" : `These ${groups} groups are no better than chance`,
     explanation: detectability.explanation,

@@ -24,6 +24,7 @@ from core.scores import UNKNOWN, likeliest
 
 Method = Literal["auto", "relational", "iterative", "belief_propagation", "diffusion"]
 TREES_FROM = 300  # known nodes
+SELF_TRAINING_BELOW = 100  # known nodes for each class
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,12 @@ def check_request(graph: Graph, known: Ints, classes: int, method: Method, poten
 def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, selection.Method]:
     """The first is the one to use when there are too few known nodes to compare them."""
     diffusion, has_features = Diffusion(problem), problem.features is not None
-    methods: dict[str, selection.Method] = (
-        {"diffusion of features": diffusion.smoothed_features} if has_features else {}
-    )
+    known_count = np.count_nonzero(known != UNKNOWN)
+    methods: dict[str, selection.Method] = {}
+    if has_features:
+        methods["diffusion of features"] = diffusion.smoothed_features
+    if has_features and known_count < SELF_TRAINING_BELOW * problem.classes:
+        methods["diffusion of features, self-trained"] = diffusion.self_trained
     methods |= {"diffusion of labels": diffusion.smoothed_labels, "neighbours' means": diffusion.neighbour_means}
     if method == "diffusion":
         return methods
@@ -125,7 +129,7 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, sele
         methods["features alone"] = lambda labels: predict(
             "logistic_regression", problem.features, labels, problem.classes, strength=_strength(labels)
         )
-    if np.count_nonzero(known != UNKNOWN) >= TREES_FROM:
+    if known_count >= TREES_FROM:
         methods["neighbours' means, by trees"] = lambda labels: diffusion.neighbour_means(labels, "trees")
     return methods
 

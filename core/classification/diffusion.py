@@ -14,6 +14,7 @@ RESTART = 0.1  # of personalised PageRank
 STEPS = 12
 NEIGHBOUR_COLUMNS = 64
 TREE_COLUMNS = 16
+GUESSES = 10_000  # enough to train on
 
 
 class Diffusion:
@@ -76,6 +77,13 @@ class Diffusion:
         """
         first = predict("logistic_regression", self._smooth, labels, self._problem.classes, strength=3)
         return self._smoothed_answers(first, labels)
+
+    def self_trained(self, labels: Ints) -> Floats:
+        """With few known nodes, a stiff classifier of every node's guessed label finds each class's centre better."""
+        guesses = self.smoothed_features(labels).argmax(axis=1)
+        guesses[np.arange(len(guesses)) % (1 + len(guesses) // GUESSES) > 0] = UNKNOWN
+        second = predict("logistic_regression", self._smooth, guesses, self._problem.classes, strength=0.1)
+        return self._smoothed_answers(second, labels)
 
     def smoothed_labels(self, labels: Ints) -> Floats:
         votes = self._spread(self._problem.indicators(labels)) + 1e-6 * self._problem.shares(labels)

@@ -1,4 +1,4 @@
-"""Which of a graph's direction, labels and weights a block model uses."""
+"""Which of a graph's direction, labels, weights and hubs a block model uses."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +12,7 @@ from core.model import Model
 
 Weights = Literal["ignore", "bins"]
 BINS = 4
+UNIVERSAL = 0.9  # of the other nodes
 MAX_KIND_CELLS = 1 << 23  # kinds of pair × groups²: each kind has its own matrix
 
 
@@ -20,6 +21,7 @@ class EdgeUse:
     direction: Literal["used", "ignored", "none"]
     labels: Literal["used", "ignored", "none"]
     weights: Literal["signs", "bins", "ignored", "none"]
+    universal_hubs: Literal["ignored", "none"]
 
 
 def prepare(graph: Graph, weights: Weights, model: Model | None = None) -> tuple[Graph, EdgeUse]:
@@ -38,13 +40,34 @@ def prepare(graph: Graph, weights: Weights, model: Model | None = None) -> tuple
         weight_use = "bins" if weights == "bins" else "signs"
     if model and model.edge_labels:
         label, names = _in_model_order(label, names, model)
+    unchanged = names == graph.edge_labels and directed == graph.directed
+    used = graph if unchanged else graph.relabelled(label, names, directed)
+    without_hubs = _without_universal_hubs(used, model)
     use = EdgeUse(
         "none" if not graph.directed else "used" if directed else "ignored",
         "none" if not graph.edge_labels else "used" if names else "ignored",
         weight_use,
+        "ignored" if without_hubs else "none",
     )
-    unchanged = names == graph.edge_labels and directed == graph.directed
-    return graph if unchanged else graph.relabelled(label, names, directed), use
+    return without_hubs or used, use
+
+
+def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
+    """A node that links to nearly all others, as the ego of an ego network does, says nothing of their groups.
+
+    A sparse model cannot produce it, and would spend its groups on trying. So its edges are left out, provided
+    that the rest of the graph still holds together.
+    """
+    layout, many = graph.layout, UNIVERSAL * (graph.node_count - 1)
+    expected = model and max(model.out_degrees.max(), model.in_degrees.max()) > many / 2
+    if layout.dense or graph.edge_labels or expected or layout.degrees.max() < many:
+        return None
+    universal = layout.to_graph_order(layout.degrees >= many)
+    kept = ~(universal[graph.source, 0] | universal[graph.target, -1])
+    source, target = graph.source[kept], graph.target[kept]
+    degrees = np.bincount(np.r_[source, target])
+    branches = degrees @ (degrees - 1) > degrees.sum()
+    return Graph.from_edges(graph.node_count, source, target, directed=graph.directed) if branches else None
 
 
 def check_use(graph: Graph, weights: Weights, model: Model | None = None) -> None:

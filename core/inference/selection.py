@@ -10,10 +10,11 @@ import numpy as np
 from core.control import Control
 from core.graph import Graph
 from core.inference.degrees import Degrees, rewired
-from core.inference.learning import RACE_TOLERANCE, Fit, Schedule, Start, learn
+from core.inference.learning import RACE_TOLERANCE, Fit, Schedule, Start, distance, learn, propagate
 from core.inference.likelihood import one_group, parameter_count
 from core.inference.starts import Starts
 from core.layout import Layout
+from core.scores import likeliest
 from core.vector import width_for
 
 NOISE_MARGIN = 3.0  # benchmarks/calibration.py shows how rarely a random graph scores more
@@ -23,6 +24,9 @@ START_BUDGET = 4e6  # slots × lanes, over all starts of one fit
 REWIRINGS = 4
 DECISIVE = 10.0  # the score by which the plain model must beat degree correction where degrees are uneven
 FAIR_PART = 0.25
+NOTICEABLE, FAR = 0.006, 0.15  # distances from the symmetric model
+FAINT = 0.8  # the mean largest marginal
+WEAK = 200.0  # the score for each group
 TIE = 1.0  # scores this close go to the fewer groups
 
 
@@ -43,6 +47,10 @@ def default_starts(layout: Layout, groups: int) -> int:
     """Small graphs have many optima and cheap sweeps; large ones have neither."""
     work = layout.slot_count * max(width_for(groups), 8)
     return int(np.clip(START_BUDGET // max(work, 1), 1, MAX_STARTS if layout.slot_count > 200 else 3))
+
+
+def _is_faint(fit: Fit) -> bool:
+    return likeliest(fit.marginals)[1] < FAINT
 
 
 class Search:
@@ -80,7 +88,7 @@ class Search:
         if degree_corrected is None and corrected:
             best = self._try_plain(best)
         if self._groups or self._structure(best) > 0:
-            best = self._polished(best)
+            best = self._evened(self._polished(best))
         structured = self._is_structure(best)
         return best if structured or self._groups else nothing, structured
 
@@ -105,10 +113,11 @@ class Search:
         count = self._effort.restarts or default_starts(self._layout, groups)
         starts: Iterable[Start] = self._starts.fresh(groups, degree_corrected)
         if near and (self._structure(near) > 0 or (not degree_corrected and near.model.degree_corrected)):
-            nearby = list(self._starts.near(near, groups, degree_corrected))
-            count = (
-                self._effort.restarts or (len(nearby) + count // 2 if groups > near.model.groups else len(nearby)) or 1
-            )
+            nearby, more = list(self._starts.near(near, groups, degree_corrected)), groups > near.model.groups
+            if more and self._structure(near) < WEAK * groups and _is_faint(near):
+                # So near the threshold, the spectrum can miss a group, and a split one grows too slowly.
+                nearby.append(self._starts.blind(groups, degree_corrected, int(not near.model.is_assortative)))
+            count = self._effort.restarts or len(nearby) + more * (count // 2) or 1
             starts = itertools.chain(nearby, starts)
         elif not self._effort.restarts:
             as_shown = groups == (self._starts.count if self._groups else min(self._starts.count, self._max_groups))
@@ -180,8 +189,7 @@ class Search:
         groups, structure, shown = fit.model.groups, self._structure(fit), self._starts.count
         if 1 < shown < groups:  # asking for more groups than the graph holds must not hide those that it does
             structure += (parameter_count(self._layout, groups) - parameter_count(self._layout, shown)) / 2
-        edges = fit.model.block_edges.sum(axis=0)
-        assortative = edges.trace() * edges.sum() > edges.sum(axis=0) @ edges.sum(axis=1)
+        assortative = fit.model.is_assortative
         # Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
         margin = self._margin - NOISE_MARGIN * (assortative and shown > 1)
         if structure <= margin:
@@ -203,6 +211,19 @@ class Search:
             if not typical + margin < structure < 4 * (typical + margin):
                 break
         return structure > margin + 1.1 * typical + 3 * math.sqrt(typical)
+
+    def _evened(self, fit: Fit) -> Fit:
+        """Faint groups fix their sizes and affinities only loosely, and that noise skews the estimated overlap.
+
+        So where equal groups fit as well, but for what the extra parameters would gain by chance, take those.
+        """
+        model, even = fit.model, fit.implied.evened()
+        if not NOTICEABLE < distance(model, even) < FAR or not _is_faint(fit):
+            return fit
+        trial = propagate(self._layout, fit.as_start(even), self._effort.schedule)
+        spared = parameter_count(self._layout, model.groups) - self._layout.label_count + model.groups - 1
+        fits = trial.converged and trial.log_likelihood > fit.log_likelihood - spared - TIE
+        return replace(trial, sweeps=fit.sweeps + trial.sweeps) if fits else fit
 
     def _polished(self, fit: Fit) -> Fit:
         schedule = self._effort.schedule

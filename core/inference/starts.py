@@ -39,7 +39,7 @@ class Starts:
     def fresh(self, groups: int, degree_corrected: bool) -> Iterator[Start]:
         """An endless run of distinct starts."""
         seen = set()
-        blind = (self._blind(groups, degree_corrected, turn) for turn in itertools.count())
+        blind = (self.blind(groups, degree_corrected, turn) for turn in itertools.count())
         for turn in itertools.count():
             for assignment in self._partitions(groups, degree_corrected, turn):
                 key = _fingerprint(assignment)
@@ -72,7 +72,7 @@ class Starts:
         ends = np.bincount(degrees, degrees + 1.0)
         return np.asarray(((np.cumsum(ends) - ends / 2) / ends.sum() * groups)[degrees], np.int32)
 
-    def _blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
+    def blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
         """Noise under equal groups just past the threshold. By turns they draw together, keep apart, follow a
         cycle, or do one or the other by label: near the threshold the spectrum misses the last two."""
         layout, identity = self._layout, np.eye(groups)

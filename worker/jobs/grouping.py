@@ -99,6 +99,8 @@ def grouping_outcome(
     notes = inputs.meta.get("notes", [])
     if work.control.cut_short:
         notes.append("The time limit was reached: this is the best answer so far.")
+    if grouping.edge_use.universal_hubs == "ignored":
+        notes.append("The edges of nodes that link to nearly all others were left out: they tell nothing of groups.")
     if grouping.stopped_at_max_groups:
         notes.append(f"The search stopped at {grouping.groups} groups, the most allowed. The graph may support more.")
     same = (
