@@ -1,0 +1,31 @@
+"""Schemathesis against the project's own OpenAPI page: no server error, and no reply outside its schema."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.calls import CLUBS, KARATE, ok
+from tests.servers import Cavity
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def test_replies_follow_the_openapi_page(tmp_path):
+    with Cavity(tmp_path, max_nodes=20_000, max_edges=100_000) as server:
+        job = ok(server.http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
+        # Reads get real ids, so that they reach real answers. Deletes keep their made-up ones.
+        (tmp_path / "schemathesis.toml").write_text(
+            '[[operations]]\ninclude-method = "GET"\n'
+            f'parameters = {{ job_id = "{job["id"]}", graph_id = "{job["request"]["graph"]}" }}\n'
+        )
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
+        options = ["--seed=1", "--max-examples=25", "--phases=examples,coverage,fuzzing", f"--checks={CHECKS}"]
+        run = subprocess.run(
+            [*command, *options, "--header=Prefer: wait=1", "--generation-database=none"],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=400,
+        )
+        assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
+        assert "Traceback" not in server.log, server.log[server.log.find("Traceback") :][:4000]
