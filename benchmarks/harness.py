@@ -1,0 +1,64 @@
+"""A real server, and a stopwatch. A benchmark's parts are generators of table rows."""
+
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tests.calls import ok
+from tests.servers import Cavity, Redis
+
+PATIENT = {"Prefer": "wait=3600"}
+
+
+@contextmanager
+def serving(*, celery=False, workers=1, **settings):
+    with ExitStack() as stack:
+        folder, redis = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
+        if celery:
+            redis = Redis(folder)
+            stack.callback(redis.stop)
+            settings["broker_url"] = redis.url
+        server = stack.enter_context(Cavity(folder, **settings).start(workers))
+        server.redis = redis
+        server.http.headers.update(PATIENT)
+        yield server
+
+
+def timed(call, repeats=5, enough=4.0):
+    """The median seconds and the last value. After `enough` seconds there are no more repeats."""
+    seconds = []
+    while len(seconds) < repeats and sum(seconds) < enough:
+        start = time.perf_counter()
+        value = call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), value
+
+
+def timed_job(http, route, files=None, *, repeats=5, **fields):
+    """The whole HTTP call's median seconds, and the job."""
+    body = {"files": files, "data": fields} if files else {"json": fields}
+    seconds, reply = timed(lambda: http.post(f"/v1/{route}", **body), repeats)
+    return seconds, ok(reply)
+
+
+def store(http, edges, truth, **options):
+    """Upload an edge array, with each node's group as the attribute `group`. Returns the graph's id."""
+    edges = pl.DataFrame(edges, ["source", "target", "label"][: edges.shape[1]], orient="row")
+    nodes = pl.DataFrame({"node": np.arange(len(truth)), "group": truth})
+    files = {"graph": edges.write_csv().encode(), "nodes": nodes.write_csv().encode()}
+    return ok(http.post("/v1/graphs", files=files, data=options), 201)["id"]
+
+
+def column(http, job, name="group"):
+    """A column of the job's answers, for nodes whose ids are their numbers."""
+    frame = pl.read_parquet(http.get(job["links"]["nodes_parquet"]).content)
+    return frame.sort(pl.col("node").cast(int))[name].to_numpy()
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
