@@ -61,8 +61,13 @@ async def receive_body(request: Request, limits: Limits) -> AsyncIterator[Body]:
         return
     with SpooledTemporaryFile(IN_MEMORY) as file:
         spool = UploadFile(cast(BinaryIO, file), size=0)
+        waiting = bytearray()
         async for chunk in request.stream():
-            await spool.write(chunk)
+            waiting += chunk
+            if len(waiting) > IN_MEMORY:  # each write to the disk costs a change of thread
+                await spool.write(bytes(waiting))
+                waiting.clear()
+        await spool.write(bytes(waiting))
         file.seek(0)
         if (spool.size or 0) < IN_MEMORY and re.fullmatch(
             rb"[a-z_]+=[^\r\n]*", text := file.read()

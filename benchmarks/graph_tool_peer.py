@@ -23,14 +23,13 @@ def minimize_blockmodel_dl(edges, node_count, seed=0, patience=120):
 
 
 if __name__ == "__main__":
-    import graph_tool
-    from graph_tool import inference
+    import graph_tool.all as graph_tool
 
     given, answer = np.load(io.BytesIO(sys.stdin.buffer.read())), io.BytesIO()
     graph = graph_tool.Graph(int(given["node_count"]), directed=False)
     graph.add_edge_list(given["edges"])
     graph_tool.seed_rng(int(given["seed"]) + 1)
     start = time.perf_counter()
-    state = inference.minimize_blockmodel_dl(graph)
+    state = graph_tool.minimize_blockmodel_dl(graph)
     np.savez(answer, seconds=time.perf_counter() - start, groups=state.b.a)
     sys.stdout.buffer.write(answer.getvalue())

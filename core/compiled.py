@@ -14,8 +14,9 @@ from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba notices a change to a kernel's own file only. Kernels call nothing else but vector.py.
-_DIGEST = hashlib.sha256(Path(__file__).with_name("vector.py").read_bytes()).hexdigest()[:12]
+# numba notices a change to a kernel's own file only. Kernels take nothing else but from these two.
+_SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("vector.py", "layout.py"))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 CACHE_DIR = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("cavity")) / f"kernels-{_DIGEST}"
 
 prange: Callable[[int], range] = numba.prange

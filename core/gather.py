@@ -4,9 +4,9 @@ import numpy as np
 
 from core.arrays import Array, Floats, Index, Ints
 from core.compiled import kernel, prange
-from core.vector import aligned, filled, load, prefetch, rows, store
+from core.layout import LOOKAHEAD
+from core.vector import IN_FLIGHT, aligned, filled, load, prefetch, rows, store, width_of
 
-_AHEAD = 16
 _PIECES = 64
 _THREADED_SLOTS = 1 << 14
 
@@ -28,11 +28,11 @@ def chebyshev_step(offsets: Ints, index: Ints, table: Floats, scale: Floats, cur
 def _gather_rows(
     first: Index, last: Index, offsets: Ints, index: Ints, table: Array, scale: Floats, current: Array, out: Array
 ) -> None:
-    end = np.uint32(len(index) - 1)
+    end, ahead = np.uint32(len(index) - 1), np.uint32(min(LOOKAHEAD, IN_FLIGHT // width_of(table)))
     for node in range(first, last):
         value = filled(table, 0)
         for slot in range(np.uint32(offsets[node]), np.uint32(offsets[node + 1])):
-            prefetch(table, index[min(slot + np.uint32(_AHEAD), end)], False)
+            prefetch(table, index[min(slot + ahead, end)], False)
             value = value + load(table, index[slot])
         if len(scale):
             value = value * scale[node]

@@ -13,7 +13,7 @@ from core.arrays import Array, Floats, Ints
 from core.compiled import kernel
 
 PARTS = 16  # pieces of a step: fixed, so that sums do not depend on the number of threads
-LOOKAHEAD = 32  # slots that a kernel prefetches ahead
+LOOKAHEAD = 128  # the most slots that a kernel prefetches ahead; fewer where messages are wide
 MIN_STEPS = 32
 MAX_STEP_WORK = 1 << 19  # keeps a part's float32 sums accurate
 NODE_WORK = 2  # what a node costs, in slots

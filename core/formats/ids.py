@@ -1,12 +1,17 @@
 """Node ids are opaque text. Where all are plain integers they are kept as integers, which is much faster."""
 
+import itertools
+from typing import cast
+
 import numpy as np
 import polars as pl
 
 from core.arrays import Ints
+from core.compiled import kernel
 from core.formats.options import Limits
 
 ABSENT = -1
+THREADED_ROWS = 100_000
 
 
 def _as_integers(column: pl.Series) -> pl.Series | None:
@@ -15,9 +20,10 @@ def _as_integers(column: pl.Series) -> pl.Series | None:
         column.dtype == pl.String and column.head(5).cast(pl.Int64, strict=False).null_count()
     ):
         return None
-    numbers = (
-        column.to_frame("id").lazy().select(pl.all().cast(pl.Int64, strict=False)).collect(engine="streaming")["id"]
-    )
+    if len(column) < THREADED_ROWS:
+        numbers = column.cast(pl.Int64, strict=False)
+    else:  # the streaming engine casts on all cores
+        numbers = column.to_frame().lazy().cast(pl.Int64, strict=False).collect(engine="streaming").to_series()
     if numbers.null_count() or (numbers < 0).any():
         return None
     if column.dtype != pl.String:
@@ -48,8 +54,41 @@ def number_nodes(columns: list[pl.Series], limits: Limits) -> tuple[pl.Series, l
             return pl.Series("node", ids), [
                 array.astype(np.int32) if len(ids) > largest else rank[array] for array in arrays
             ]
-    distinct = pl.concat(columns).unique().sort().alias("node")
-    return distinct, [locate(distinct, column) for column in columns]
+    distinct, positions = _numbered(pl.concat(columns))
+    return distinct.alias("node"), np.split(positions, np.cumsum([len(column) for column in columns[:-1]]))
+
+
+def _numbered(ids: pl.Series) -> tuple[pl.Series, Ints]:
+    """By their hashes, which is three times as fast as a join. Should two ids share one, the check finds it."""
+    for attempt in itertools.count():
+        hashes = ids.hash(attempt)
+        room = 1 << (2 * cast(int, hashes.approx_n_unique())).bit_length() + attempt
+        numbers, firsts = _number_hashes(hashes.to_numpy(writable=True), np.zeros((room, 2), np.uint64))
+        distinct = ids.gather(firsts)
+        if distinct.gather(numbers).equals(ids):
+            break
+    order, rank = distinct.arg_sort(), np.empty(len(distinct), np.int32)
+    rank[order.to_numpy()] = np.arange(len(distinct))
+    return distinct.gather(order), rank[numbers]
+
+
+@kernel()
+def _number_hashes(hashes: Ints, table: Ints) -> tuple[Ints, Ints]:
+    """Each hash's number in order of appearance, and where each first appears. A row of `table` is a hash and
+    its number plus one. A full table ends the work early."""
+    numbers, firsts = np.zeros(len(hashes), np.int32), np.empty(len(table), np.int64)
+    count, mask = 0, len(table) - 1
+    for row in range(len(hashes)):
+        cell = np.int64(hashes[row] >> np.uint64(20)) & mask
+        while table[cell, 1] and table[cell, 0] != hashes[row]:
+            cell = (cell + 1) & mask
+        if not table[cell, 1]:
+            if count == mask:
+                break
+            firsts[count], count = row, count + 1
+            table[cell, 0], table[cell, 1] = hashes[row], count
+        numbers[row] = np.int64(table[cell, 1]) - 1
+    return numbers, firsts[:count]
 
 
 def locate(ids: pl.Series, wanted: pl.Series) -> Ints:

@@ -40,6 +40,16 @@ def kind_matrices(layout: Layout, log_factors: Floats) -> Floats:
     return np.asarray(layout.kind_channels @ channels.reshape(len(channels), -1))
 
 
+def _shortcut(factors: Floats, width: int) -> Floats:
+    """A message sums to 1, so its product with a diagonal plus equal rows takes q steps and not q²."""
+    matrix, lines = factors[0], np.zeros((2, width), np.float32)
+    common = np.append(matrix[-1, :-1], matrix[0, -1])
+    if len(factors) > 1 or not ((matrix == common) | np.eye(len(matrix), dtype=bool)).all():
+        return lines[:0]
+    lines[1], lines[:, : len(matrix)] = 1, (matrix.diagonal() - common, common)
+    return lines if lines.min() >= 0 else lines[:0]  # a negative diagonal would cancel digits
+
+
 class Beliefs:
     """Messages and marginals in layout order. Call `couple` and `start`, then `sweep`."""
 
@@ -94,6 +104,7 @@ class Beliefs:
         ranges = -logs.min(axis=1, keepdims=True)
         self._factors = np.exp(logs + ranges / 2).reshape(-1, groups, groups)
         self._matrices.reshape(-1, width, width)[:, :groups, :groups] = self._factors
+        self._shortcut = rows(_shortcut(self._factors, width))
         self._log_scale = float(layout.kind_slots @ (top - ranges / 2).ravel()) / 2 / couplings.fraction
         self._safe_run = int(SAFE_LOG_RANGE / max(ranges.max(), 1e-3))
         self._couplings = couplings
@@ -111,7 +122,9 @@ class Beliefs:
     def sweep(self, *, damping: float = 0.0, cavity: bool = True, measure: bool = False) -> float:
         """Update every node once, and return the root-mean-square change of the marginals."""
         repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
-        rules = kernels.Rules(rows(self._matrices), repulsion, self._safe_run, power, damping, cavity, measure)
+        rules = kernels.Rules(
+            rows(self._matrices), self._shortcut, repulsion, self._safe_run, power, damping, cavity, measure
+        )
         self._totals[3] = 0
         if measure:
             self._pairs[:] = 0

@@ -9,6 +9,7 @@ from core.arrays import Array, Floats, Index, Ints
 from core.compiled import kernel, prange
 from core.layout import LOOKAHEAD, PARTS
 from core.vector import (
+    IN_FLIGHT,
     SMALLEST_PACKED,
     add_outer,
     at_least,
@@ -28,6 +29,7 @@ from core.vector import (
 KEPT = 128  # incoming factors that a node keeps between its two passes; a hub works the rest out again
 SUMS = 4  # vectors that a part returns: how far Σψ, Σθ_out ψ and Σθ_in ψ moved, and the squared change
 SMALLEST_BELIEF = 2.0**-70  # floors keep products clear of denormal numbers, which are very slow
+SMALLEST_WEIGHT = 2.0**-100
 SMALLEST_EXPONENT = -90.0
 LN2 = math.log(2)
 
@@ -44,6 +46,7 @@ class Wiring(NamedTuple):
 
 class Rules(NamedTuple):
     matrices: Array  # for each kind of edge, sender's group × receiver's group
+    shortcut: Array  # where the one matrix is a diagonal plus equal rows: those two. Otherwise empty
     repulsion: Floats  # the field is repulsion @ Σθ_in ψ on θ_out, and Σθ_out ψ @ repulsion on θ_in
     safe_run: int  # how many factors can be multiplied without overflow
     power: float  # of the product of factors: 1 in a sparse graph
@@ -70,14 +73,15 @@ def _update(first: int, last: int, part: Index, wiring: Wiring, rules: Rules, st
     The share is ln Z^i + θ_i h·ψ^i, less power × ln Z^ik for each neighbour k that is yet to be updated.
     """
     offsets, opposite, kind, _, weights, log_priors, _ = wiring
-    matrices, _, safe_run, power, damping, cavity, measure = rules
+    matrices, shortcut, _, safe_run, power, damping, cavity, measure = rules
     messages, marginals, field, kept, sums, pair_sums = state
     width = width_of(matrices)
+    ahead = np.uint32(min(LOOKAHEAD, IN_FLIGHT // width))
     own_kept, own_pairs = part * (len(kept) // PARTS), part * (len(pair_sums) // PARTS)
     zero, one = filled(marginals, 0), filled(marginals, 1)
     moved = moved_out = moved_in = squared = start = pull = zero
     out_weight = in_weight = np.float32(1)
-    shift, reusable = np.float32(0), False
+    shift, reusable, bare = np.float32(0), False, cavity and not damping and not measure
     log_z, node_z, edge_z = 0.0, 1.0, 1.0
 
     for node in range(first, last):
@@ -87,9 +91,11 @@ def _update(first: int, last: int, part: Index, wiring: Wiring, rules: Rules, st
             if run == safe_run:
                 product, carried = split(product)
                 exponent, run, reusable = exponent + carried, 0, False
-            factor = times(load(messages, slot), matrices, kind[slot] * width if len(kind) else 0)
-            if width > 2:
-                store(kept, own_kept + np.minimum(np.int64(slot - begin), KEPT), factor)
+            if len(shortcut):
+                factor = load(messages, slot) * load(shortcut, 0) + load(shortcut, 1)
+            else:
+                factor = times(load(messages, slot), matrices, kind[slot] * width if len(kind) else 0)
+            store(kept, own_kept + np.minimum(np.int64(slot - begin), KEPT), factor)
             product, run = product * factor, run + 1
         if power != 1:
             product, carried = split(product)
@@ -104,14 +110,20 @@ def _update(first: int, last: int, part: Index, wiring: Wiring, rules: Rules, st
             shift = largest(exponent)
             start = exp2(at_least(exponent - shift, SMALLEST_EXPONENT))
             reusable = len(log_priors) == 1 and power == 1 and bool(end - begin <= safe_run)
-        belief = start * product
-        norm = total(belief)
-        belief = at_least(belief / norm, SMALLEST_BELIEF)
+        weight = at_least(start * product, SMALLEST_WEIGHT)
+        norm = total(weight)
+        belief = at_least(weight / norm, SMALLEST_BELIEF)
 
+        if bare and end - begin <= KEPT:  # most sweeps need nothing of the loop below, nor to wait for `norm`
+            for slot in range(begin, end):
+                prefetch(messages, opposite[slot + ahead], True)
+                without = weight / load(kept, own_kept + np.int64(slot - begin))
+                store(messages, opposite[slot], at_least(without / total(without), SMALLEST_PACKED))
+            begin = end
         for slot in range(begin, end):
-            prefetch(messages, opposite[slot + np.uint32(LOOKAHEAD)], True)
+            prefetch(messages, opposite[slot + ahead], True)
             matrix = kind[slot] * width if len(kind) else 0
-            if width > 2 and slot - begin < KEPT:
+            if slot - begin < KEPT:
                 without = belief / load(kept, own_kept + np.int64(slot - begin))
             else:
                 without = belief / times(load(messages, slot), matrices, matrix)
