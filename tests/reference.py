@@ -10,7 +10,7 @@ import polars as pl
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import roc_auc_score
 
-from core.api import infer
+from core.api import Model, infer
 from core.formats.network import read_network
 from core.formats.node_table import labels_from_table, read_node_table
 from core.formats.options import Limits, ReadOptions
@@ -29,6 +29,22 @@ IAC_MODELS = {
     2: ([200, 400, 600, 800], np.array([[50, 29, 35, 25], [29, 45, 25, 30], [35, 25, 50, 35], [25, 30, 35, 45]]) / 100),
     3: ([400] * 10, blocks(10, 0.032, 0.005)),
     4: ([300] * 4, np.array([[32, 5, 8, 5], [5, 28, 5, 8], [8, 5, 32, 5], [5, 8, 5, 28]]) / 1000),
+}
+
+
+VARIED_MODELS = {
+    "three groups": Model.symmetric(3, 6, 0.2),
+    "eight groups": Model.symmetric(8, 12, 0.12),
+    "disassortative": Model.planted(2, 1, 8),
+    "colouring": Model.planted(3, 0, 9),
+    "unequal": Model.create([0.3, 0.7], [[14, 2], [2, 6]]),
+    "core and periphery": Model.create([0.2, 0.8], [[20, 6], [6, 2]]),
+    "degree-corrected": Model.symmetric(2, 5, 0.25, degree_corrected=True),
+    "heavy and unequal": Model.create([0.4, 0.6], [[11, 2], [2, 8]], degree_corrected=True, degree_exponent=2.5),
+    "directed cycle": Model.create([1 / 3] * 3, 1 + 5 * np.roll(np.eye(3), 1, axis=1), directed=True),
+    "directed flow": Model.create([0.5, 0.5], [[2, 4], [1, 3]], directed=True),
+    "signed": Model.create([0.5, 0.5], {"friend": blocks(2, 4, 1), "foe": blocks(2, 0.5, 2.5)}),
+    "labelled and unequal": Model.create([0.2, 0.3, 0.5], {"a": blocks(3, 9, 2), "b": blocks(3, 1, 3)}),
 }
 
 

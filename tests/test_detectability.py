@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from core.api import InputError, Model, compare, detectability, generate, infer, phase_diagram
-from tests.graphs import blocks, symmetric
+from tests.graphs import symmetric
+from tests.reference import VARIED_MODELS
 
 
 @pytest.mark.parametrize(
@@ -50,26 +51,9 @@ def test_degree_alone_tells_something():
     assert verdict.predicted_overlap == pytest.approx(by_degree, abs=0.01)
 
 
-THIRDS = [1 / 3] * 3
-MODELS = {
-    "three groups": Model.symmetric(3, 6, 0.2),
-    "eight groups": Model.symmetric(8, 12, 0.12),
-    "disassortative": Model.planted(2, 1, 8),
-    "colouring": Model.planted(3, 0, 9),
-    "unequal": Model.create([0.3, 0.7], [[14, 2], [2, 6]]),
-    "core and periphery": Model.create([0.2, 0.8], [[20, 6], [6, 2]]),
-    "degree-corrected": Model.symmetric(2, 5, 0.25, degree_corrected=True),
-    "heavy and unequal": Model.create([0.4, 0.6], [[11, 2], [2, 8]], degree_corrected=True, degree_exponent=2.5),
-    "directed cycle": Model.create(THIRDS, 1 + 5 * np.roll(np.eye(3), 1, axis=1), directed=True),
-    "directed flow": Model.create([0.5, 0.5], [[2, 4], [1, 3]], directed=True),
-    "signed": Model.create([0.5, 0.5], {"friend": blocks(2, 4, 1), "foe": blocks(2, 0.5, 2.5)}),
-    "labelled and unequal": Model.create([0.2, 0.3, 0.5], {"a": blocks(3, 9, 2), "b": blocks(3, 1, 3)}),
-}
-
-
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", VARIED_MODELS)
 def test_the_prediction_is_what_inference_reaches(name):
-    model = MODELS[name]
+    model = VARIED_MODELS[name]
     graph, truth = generate(model, 200_000, seed=1)
     reached = compare(truth, infer(graph, model=model).assignment).overlap
     assert detectability(model).predicted_overlap == pytest.approx(reached, abs=0.015)
@@ -77,7 +61,7 @@ def test_the_prediction_is_what_inference_reaches(name):
 
 @pytest.mark.parametrize("name", ["unequal", "colouring", "directed flow", "labelled and unequal", "heavy and unequal"])
 def test_generated_blocks_follow_the_model(name):
-    model, nodes = MODELS[name], 60_000
+    model, nodes = VARIED_MODELS[name], 60_000
     graph, truth = generate(model, nodes, seed=2)
     np.testing.assert_allclose(np.bincount(truth) / nodes, model.group_sizes, atol=1 / nodes)
     assert stats.pearsonr(np.arange(nodes), truth).pvalue > 0.001
