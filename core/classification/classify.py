@@ -24,6 +24,7 @@ from core.scores import UNKNOWN, likeliest
 
 Method = Literal["auto", "relational", "iterative", "belief_propagation", "diffusion"]
 TREES_FROM = 300  # known nodes
+TREES_UP_TO = 16  # classes: each takes trees of its own
 SELF_TRAINING_BELOW = 100  # known nodes for each class
 
 
@@ -124,12 +125,12 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, sele
         return methods
     methods["relational"] = lambda labels: relational(problem, labels, 1e-3)[0]
     methods["belief_propagation"] = lambda labels: propagate_labels(problem, labels)[0]
-    methods["iterative"] = lambda labels: iterative(problem, labels)[0]
+    methods["iterative"] = lambda labels: iterative(problem, labels, max_rounds=3)[0]
     if has_features:
         methods["features alone"] = lambda labels: predict(
             "logistic_regression", problem.features, labels, problem.classes, strength=_strength(labels)
         )
-    if known_count >= TREES_FROM:
+    if has_features and known_count >= TREES_FROM and problem.classes <= TREES_UP_TO:
         methods["neighbours' means, by trees"] = lambda labels: diffusion.neighbour_means(labels, "trees")
     return methods
 

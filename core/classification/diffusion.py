@@ -8,6 +8,7 @@ from scipy import sparse
 from core.arrays import Floats, Ints
 from core.classification.classifiers import Classifier, predict
 from core.classification.problem import Problem, row_means
+from core.gather import multiply
 from core.scores import UNKNOWN
 
 RESTART = 0.1  # of personalised PageRank
@@ -26,14 +27,15 @@ class Diffusion:
     @cached_property
     def _walk(self) -> sparse.csr_array:
         matrix = self._problem.adjacency + sparse.eye_array(self._problem.graph.node_count, dtype=np.float32)
-        scale = sparse.diags_array(matrix.sum(axis=1) ** -0.5)
-        return (scale @ matrix @ scale).tocsr()
+        scale = matrix.sum(axis=1) ** -0.5
+        matrix.data *= np.repeat(scale, np.diff(matrix.indptr)) * scale[matrix.indices]
+        return matrix
 
     def _spread(self, values: Floats) -> Floats:
         """Personalised PageRank."""
         result, restart = values, RESTART * values
         for _ in range(STEPS):
-            result = self._walk @ result
+            result = multiply(self._walk, result)
             result *= 1 - RESTART
             result += restart
         return result
@@ -92,7 +94,7 @@ class Diffusion:
     def _smoothed_answers(self, answers: Floats, labels: Ints) -> Floats:
         known = labels != UNKNOWN
         answers[known] = self._problem.indicators(labels[known])
-        smooth = answers + self._walk @ answers + self._walk @ (self._walk @ answers)
+        smooth = answers + multiply(self._walk, answers + multiply(self._walk, answers))
         return np.asarray(smooth / smooth.sum(axis=1, keepdims=True))
 
     def neighbour_means(self, labels: Ints, classifier: Classifier = "logistic_regression") -> Floats:

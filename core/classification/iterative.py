@@ -9,11 +9,11 @@ from core.arrays import Floats, Ints
 from core.classification.classifiers import Classifier, predict, side_by_side, train
 from core.classification.problem import Problem
 from core.classification.relational import relational
-from core.scores import UNKNOWN
+from core.gather import multiply
+from core.scores import UNKNOWN, likeliest
 
 Aggregate = Literal["count", "mode", "proportion", "mean", "exists"]
 DEFAULT_AGGREGATES: tuple[Aggregate, ...] = ("proportion", "count")
-MAX_ROUNDS = 10
 AGGREGATE_SCALE = 0.3  # beside features whose rows have length 1
 
 
@@ -22,6 +22,7 @@ def iterative(
     labels: Ints,
     classifier: Classifier = "logistic_regression",
     aggregates: Sequence[Aggregate] = DEFAULT_AGGREGATES,
+    max_rounds: int = 10,
 ) -> tuple[Floats, bool, int]:
     """Returns the probabilities, whether the labels stopped changing, and the rounds."""
     known, own = labels != UNKNOWN, [] if problem.features is None else [problem.features]
@@ -40,8 +41,8 @@ def iterative(
         rounds += 1
         probabilities = relabel(columns)
         probabilities[known] = beliefs[known]
-        changed = (probabilities.argmax(axis=1) != beliefs.argmax(axis=1)).any()
-        if not changed or rounds == MAX_ROUNDS or problem.control.expired():
+        changed = (_guesses(probabilities) != _guesses(beliefs)).any()
+        if not changed or rounds == max_rounds or problem.control.expired():
             break
         beliefs = probabilities if own else probabilities * (known | columns.any(axis=1))[:, None]
         columns = side_by_side(own + _aggregated(problem, beliefs, aggregates))
@@ -50,17 +51,24 @@ def iterative(
 
 def _aggregated(problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregate]) -> list[Floats]:
     """`mean` is of the neighbours' probabilities. The others are of their likeliest labels."""
-    labelled = beliefs.any(axis=1)
-    votes, blocks = problem.indicators(np.where(labelled, beliefs.argmax(axis=1), UNKNOWN)), []
+    votes, blocks = problem.indicators(_guesses(beliefs)), []
     for matrix in problem.directions:
-        counts = matrix @ votes
-        voters = np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
-        options = {
-            "count": np.log1p(counts) / 2,
-            "mode": (counts == counts.max(axis=1, keepdims=True)) & (counts > 0),
-            "proportion": counts / voters,
-            "mean": matrix @ beliefs / voters,
-            "exists": counts > 0,
-        }
-        blocks += [options[name] * np.float32(AGGREGATE_SCALE) for name in aggregates]
+        counts = multiply(matrix, votes)
+        voters = np.maximum(counts @ np.ones((problem.classes, 1), np.float32), 1e-12)
+        for name in aggregates:
+            match name:
+                case "count":
+                    block = np.log1p(counts) / 2
+                case "mode":
+                    block = (counts == counts.max(axis=1, keepdims=True)) & (counts > 0)
+                case "exists":
+                    block = counts > 0
+                case _:
+                    block = (counts if name == "proportion" else multiply(matrix, beliefs)) / voters
+            blocks.append(block * np.float32(AGGREGATE_SCALE))
     return blocks
+
+
+def _guesses(beliefs: Floats) -> Ints:
+    """A row of zeros has none."""
+    return np.where(beliefs @ np.ones(beliefs.shape[1], np.float32), likeliest(beliefs)[0].astype(np.int32), UNKNOWN)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from core.arrays import Floats, Ints
 from core.control import Control
+from core.gather import multiply
 from core.graph import Graph
 from core.scores import UNKNOWN
 
@@ -61,7 +62,7 @@ class Problem:
 
 def row_means(matrix: sparse.csr_array, values: Floats) -> Floats:
     """The mean of `values` over each node's neighbours; zero where it has none."""
-    return np.asarray(matrix @ values / np.maximum(matrix.sum(axis=1), 1e-12)[:, None], np.float32)
+    return np.asarray(multiply(matrix, values) / np.maximum(matrix.sum(axis=1), 1e-12)[:, None], np.float32)
 
 
 def _scaled(features: Any) -> Any:

@@ -9,7 +9,7 @@ from core.classification.classifiers import predict
 from core.classification.problem import Problem
 from core.inference.beliefs import Beliefs, Couplings
 from core.inference.infer import default_tolerance
-from core.inference.learning import Schedule, settle
+from core.inference.learning import Schedule, distance, settle
 from core.inference.likelihood import couplings_of, model_from
 from core.layout import Layout
 from core.model import Model
@@ -84,6 +84,8 @@ def _learnt(layout: Layout, model: Model, evidence: Floats, log_priors: Floats, 
     beliefs.start(evidence, np.arange(len(evidence)))
     for _ in range(EM_STEPS):
         beliefs.couple(couplings_of(model, layout)._replace(log_priors=log_priors))
-        settle(beliefs, replace(schedule, max_sweeps=3))
-        model = model_from(layout, beliefs.group_sizes, beliefs.measurement().edge_counts, True)
+        settled, _ = settle(beliefs, replace(schedule, max_sweeps=3))
+        earlier, model = model, model_from(layout, beliefs.group_sizes, beliefs.measurement().edge_counts, True)
+        if distance(earlier, model) < schedule.tolerance * (5 if settled else 1):
+            break
     return beliefs
