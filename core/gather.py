@@ -66,6 +66,4 @@ def _gather(entries: _Entries, table: Array, scale: Floats, current: Array, out:
         return
     for turn in prange(_PIECES):
         piece = np.int64(turn) % 8 * 8 + np.int64(turn) // 8  # each thread gets rows of all degrees
-        _gather_rows(
-            piece * count // _PIECES, (piece + 1) * count // _PIECES, entries, table, scale, current, out
-        )
+        _gather_rows(piece * count // _PIECES, (piece + 1) * count // _PIECES, entries, table, scale, current, out)

@@ -95,10 +95,10 @@ class Model:
         return all(np.allclose(part, part[:, :1]) for part in parts)
 
     @property
-    def is_assortative(self) -> bool:
-        """Whether more edges lie within groups than chance would put there."""
-        edges = self.block_edges.sum(axis=0)
-        return bool(edges.trace() * edges.sum() > edges.sum(axis=0) @ edges.sum(axis=1))
+    def modularity(self) -> Floats:
+        """For each label, the share of its edges within groups, less what chance would put there."""
+        joint = self.block_edges / np.maximum(self.block_edges.sum(axis=(1, 2), keepdims=True), 1e-300)
+        return np.asarray(joint.trace(axis1=1, axis2=2) - (joint.sum(axis=1) * joint.sum(axis=2)).sum(axis=1))
 
     def evened(self) -> "Model":
         """The symmetric model with as many edges within groups, and as many between."""

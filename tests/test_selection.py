@@ -76,7 +76,7 @@ def test_no_groups_in_dense_directed_or_labelled_noise():
 @pytest.mark.parametrize(("groups", "signal"), [(2, 1.3), (3, 1.3), (4, 1.3), (2, -1.3)])
 def test_faint_groups_are_counted_and_their_overlap_is_known(groups, signal):
     misses = []
-    for seed in range(4):
+    for seed in range(10):
         graph, truth = planted(20_000, symmetric(groups, 8, signal), seed)
         found = infer(graph)
         assert found.groups == groups
@@ -105,6 +105,15 @@ def test_any_pattern(pattern):
     assert np.all(np.diff(np.bincount(found.assignment)) <= 0), "groups are numbered by falling size"
     if pattern.startswith("only"):
         assert infer(edges_of(graph)).groups == 1
+
+
+@pytest.mark.parametrize("groups", [2, 3, 4])
+def test_a_faint_label_among_others_that_say_little(groups):
+    layers = [symmetric(groups, 4, 1.4), symmetric(groups, 3, -0.2), symmetric(groups, 2, 0)]
+    graph, truth = planted(20_000, layers, 5)
+    found = infer(graph)
+    assert found.groups == groups
+    assert compare(truth, found.assignment).overlap > 0.55
 
 
 @pytest.mark.parametrize(("values", "weights", "use"), [((-1, 1), "ignore", "signs"), ((2, 9), "bins", "bins")])

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Array, Floats, Ints
 from core.classification.classifiers import Classifier, predict, side_by_side, train
 from core.classification.problem import Problem
 from core.classification.relational import relational
@@ -51,14 +51,14 @@ def iterative(
 
 def _aggregated(problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregate]) -> list[Floats]:
     """`mean` is of the neighbours' probabilities. The others are of their likeliest labels."""
-    votes, blocks = problem.indicators(_guesses(beliefs)), []
+    votes, blocks = problem.indicators(_guesses(beliefs)), list[Floats]()
     for matrix in problem.directions:
         counts = multiply(matrix, votes)
         voters = np.maximum(counts @ np.ones((problem.classes, 1), np.float32), 1e-12)
         for name in aggregates:
             match name:
                 case "count":
-                    block = np.log1p(counts) / 2
+                    block: Array = np.log1p(counts) / 2
                 case "mode":
                     block = (counts == counts.max(axis=1, keepdims=True)) & (counts > 0)
                 case "exists":

@@ -42,8 +42,8 @@ def blend(problem: Problem, labels: Ints, methods: dict[str, Method]) -> Blend:
     A fold's labels are hidden from everything that a method does, so none reaches its own node through the graph.
     """
     shares = _logs(problem.shares(labels)[None])
-    logs: dict[str, Floats] = {name: shares[:0] for name in methods}  # of the methods that are still in the race
-    truth, scores = labels[:0], {}
+    logs: dict[str, Floats] = dict.fromkeys(methods, shares[:0])  # of the methods that are still in the race
+    truth, scores = labels[:0], dict[str, float]()
     for fold, held in enumerate(_folds(problem, labels)):
         problem.control.report("validating", 0.05 + 0.8 * fold / FOLDS)
         if problem.control.expired() or len(truth) >= ENOUGH_HELD_OUT:
@@ -100,7 +100,7 @@ def _accuracy_of_blend(evidence: Floats, truth: Ints) -> float:
     part, hits = np.arange(len(truth)) % FOLDS, 0
     for held in (part == k for k in range(min(FOLDS, len(truth)))):
         weights = _weights(evidence[:, ~held], truth[~held])
-        hits += np.count_nonzero(np.tensordot(weights, evidence[:, held], 1).argmax(axis=1) == truth[held])
+        hits += int(np.sum(np.tensordot(weights, evidence[:, held], 1).argmax(axis=1) == truth[held]))
     return hits / len(truth)
 
 
@@ -122,7 +122,7 @@ def _weights(evidence: Floats, truth: Ints) -> Floats:
 
     def penalised(weights: Floats) -> tuple[float, Floats]:
         loss, slope = _loss(weights, evidence, truth)
-        return loss + stiffness @ weights**2, slope + 2 * stiffness * weights
+        return loss + float(stiffness @ weights**2), slope + 2 * stiffness * weights
 
     bounds = [(0, None)] * (len(evidence) - 1) + [(None, None)]
     return np.asarray(minimize(penalised, np.full(len(evidence), 1 / len(evidence)), jac=True, bounds=bounds).x)

@@ -7,7 +7,7 @@ the Bethe Hessian at r or at −r. So one decomposition counts assortative and d
 
 import warnings
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -19,6 +19,7 @@ from core.gather import chebyshev_step, gather
 from core.layout import Layout
 from core.vector import aligned, width_for
 
+View = Literal["all", "pooled"] | int  # labels and directions side by side, or as one kind of edge, or one label
 DIRECT_BELOW = 150  # nodes: a full decomposition is quicker
 FAINTEST = 1.3  # the cλ² of the faintest group worth waiting for
 MAX_GROWTH = 1e4  # between two orthogonalisations, in float32
@@ -81,14 +82,14 @@ def embed(
     rng: np.random.Generator,
     control: Control,
     *,
-    pooled: bool = False,
+    view: View = "all",
     trim: int = 0,
 ) -> Embedding:
     """At least `least` vectors, and all that are above the noise, up to about `most`.
 
-    `pooled` ignores labels and direction. `trim` leaves out that many nodes of highest degree.
+    `trim` leaves out that many nodes of highest degree.
     """
-    forward, backward = _side_by_side(layout, pooled)
+    forward, backward = _side_by_side(layout, view)
     row_degrees, column_degrees = np.diff(forward.offsets), np.diff(backward.offsets)
     branching = _branching(forward, column_degrees)
     mass = (row_degrees + (branching - 1)).astype(np.float32)
@@ -116,12 +117,13 @@ def _matrix(rows: _Rows, columns: int) -> sparse.csr_array:
     )
 
 
-def _side_by_side(layout: Layout, pooled: bool) -> tuple[_Rows, _Rows]:
+def _side_by_side(layout: Layout, view: View) -> tuple[_Rows, _Rows]:
     """B and its transpose. A column of B is a neighbour on one channel; those without entries are left out."""
-    if pooled or not len(layout.kind):
+    if view == "pooled" or not len(layout.kind):
         plain = _Rows(layout.offsets, layout.neighbour)
         return plain, plain
-    channels = sparse.csr_array(layout.kind_channels.astype(np.int8))[layout.kind]
+    chosen = slice(None) if isinstance(view, str) else slice(view, None, layout.label_count)
+    channels = sparse.csr_array(layout.kind_channels[:, chosen].astype(np.int8))[layout.kind]
     neighbour = np.repeat(layout.neighbour[: layout.slot_count].astype(np.int64), np.diff(channels.indptr))
     columns = channels.indices.astype(np.int64) * layout.node_count + neighbour
     used = np.zeros(channels.shape[1] * layout.node_count, bool)

@@ -25,7 +25,7 @@ REWIRINGS = 4
 DECISIVE = 10.0  # the score by which the plain model must beat degree correction where degrees are uneven
 FAIR_PART = 0.25
 NOTICEABLE, FAR = 0.006, 0.15  # distances from the symmetric model
-FAINT = 0.8  # the mean largest marginal
+FAINT = 0.85  # the mean largest marginal
 WEAK = 200.0  # the score for each group
 TIE = 1.0  # scores this close go to the fewer groups
 
@@ -114,14 +114,16 @@ class Search:
         starts: Iterable[Start] = self._starts.fresh(groups, degree_corrected)
         if near and (self._structure(near) > 0 or (not degree_corrected and near.model.degree_corrected)):
             nearby, more = list(self._starts.near(near, groups, degree_corrected)), groups > near.model.groups
-            if more and self._structure(near) < WEAK * groups and _is_faint(near):
-                # So near the threshold, the spectrum can miss a group, and a split one grows too slowly.
-                nearby.append(self._starts.blind(groups, degree_corrected, int(not near.model.is_assortative)))
+            weak = self._structure(near) < WEAK * groups and _is_faint(near)
+            if more and (weak or self._layout.label_count > 1):
+                # Near the threshold, and with labels, the spectrum can miss a group that splitting does not find.
+                nearby.append(self._starts.even(groups, degree_corrected, near.model.modularity))
             count = self._effort.restarts or len(nearby) + more * (count // 2) or 1
             starts = itertools.chain(nearby, starts)
         elif not self._effort.restarts:
             as_shown = groups == (self._starts.count if self._groups else min(self._starts.count, self._max_groups))
             count = (count + 1) // 2 if as_shown else max(count, 3 if self._starts.count == 1 else 2)
+            count += self._starts.rival_views
         to_beat, best = rival + self._par(groups, degree_corrected), None
         for start in itertools.islice(starts, count):
             fit = learn(self._layout, start, self._effort.schedule.racing(), to_beat)
@@ -189,7 +191,7 @@ class Search:
         groups, structure, shown = fit.model.groups, self._structure(fit), self._starts.count
         if 1 < shown < groups:  # asking for more groups than the graph holds must not hide those that it does
             structure += (parameter_count(self._layout, groups) - parameter_count(self._layout, shown)) / 2
-        assortative = fit.model.is_assortative
+        assortative = bool(fit.model.modularity @ self._layout.label_edges > 0)
         # Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
         margin = self._margin - NOISE_MARGIN * (assortative and shown > 1)
         if structure <= margin:

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from core.arrays import Ints
-from core.clustering.spectral import Embedding, embed
+from core.arrays import Floats, Ints
+from core.clustering.spectral import Embedding, View, embed
 from core.control import Control
 from core.inference.learning import Fit, Start, start_from_groups, start_from_noise
 from core.inference.likelihood import model_of_assignment
@@ -16,6 +16,7 @@ from core.inference.merging import coarse_groups, merge_order
 from core.layout import Layout
 from core.model import MAX_GROUPS, Model
 
+LABEL_VIEWS = 4
 PAST_THRESHOLD = 1.8  # the cλ² of a start that knows nothing of the graph
 
 
@@ -26,9 +27,12 @@ class Starts:
 
     @cached_property
     def _embeddings(self) -> list[Embedding]:
-        """With labels or direction also the bare graph's, which is less noisy where they say nothing."""
-        views = (False, True) if len(self._layout.kind) else (False,)
-        found = [embed(self._layout, *self._range, self._rng, self._control, pooled=pooled) for pooled in views]
+        """With labels or direction, also views that are less noisy where some of those say nothing."""
+        layout = self._layout
+        views: list[View] = ["all", "pooled"] if len(layout.kind) else ["all"]
+        labels = np.argsort(-layout.label_edges, kind="stable")[:LABEL_VIEWS].tolist() if layout.label_count > 1 else []
+        alone = [label for label in labels if layout.label_edges[label] > layout.node_count / 2]
+        found = [embed(layout, *self._range, self._rng, self._control, view=view) for view in views + alone]
         return sorted(found, key=lambda embedding: -embedding.count)
 
     @property
@@ -36,17 +40,22 @@ class Starts:
         """The number of groups that the spectrum shows."""
         return max(self._embeddings[0].count, 1)
 
+    @property
+    def rival_views(self) -> int:
+        """How many other views of the graph show as many."""
+        return sum(embedding.count == self._embeddings[0].count for embedding in self._embeddings[1:])
+
     def fresh(self, groups: int, degree_corrected: bool) -> Iterator[Start]:
         """An endless run of distinct starts."""
         seen = set()
-        blind = (self.blind(groups, degree_corrected, turn) for turn in itertools.count())
+        blind = (self._blind(groups, degree_corrected, turn) for turn in itertools.count())
         for turn in itertools.count():
             for assignment in self._partitions(groups, degree_corrected, turn):
                 key = _fingerprint(assignment)
                 if key not in seen:
                     seen.add(key)
                     yield start_from_groups(self._layout, assignment, groups, degree_corrected)
-                    if self.count == 1:
+                    if self.count == 1 and len(seen) > self.rival_views:
                         yield from itertools.islice(blind, 2)
             if self.count < groups or turn % 2:
                 yield next(blind)
@@ -72,24 +81,26 @@ class Starts:
         ends = np.bincount(degrees, degrees + 1.0)
         return np.asarray(((np.cumsum(ends) - ends / 2) / ends.sum() * groups)[degrees], np.int32)
 
-    def blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
-        """Noise under equal groups just past the threshold. By turns they draw together, keep apart, follow a
-        cycle, or do one or the other by label: near the threshold the spectrum misses the last two."""
+    def _blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
+        """By turns groups draw together, keep apart, follow a cycle, or do one or the other by label: near the
+        threshold the spectrum misses the last two."""
+        labels = self._layout.label_count
+        leanings = np.full(labels, (-1.0) ** turn)
+        if labels > 1 and turn % 4 < 2:
+            alternating = np.arange(labels) % 2 * 2 - 1
+            leanings *= self._rng.permutation(alternating) if turn > 1 else alternating
+        return self.even(groups, degree_corrected, leanings, cycle=turn % 3 == 0)
+
+    def even(self, groups: int, degree_corrected: bool, leanings: Floats, *, cycle: bool = False) -> Start:
+        """Noise under equal groups just past the threshold, with each label as assortative as `leanings` says."""
         layout, identity = self._layout, np.eye(groups)
-        signs = np.full(layout.label_count, (-1.0) ** turn)
-        if layout.label_count > 1 and turn % 4 < 2:
-            signs *= (
-                self._rng.permutation(np.arange(layout.label_count) % 2 * 2 - 1)
-                if turn > 1
-                else np.arange(layout.label_count) % 2 * 2 - 1
-            )
         pattern = groups * identity - 1
-        if layout.directed and groups > 2 and turn % 3 == 0:
-            cycle = np.roll(identity, 1, axis=1)
-            pattern = groups * (cycle - cycle.T) / 2
-        strength = np.sqrt(PAST_THRESHOLD * layout.node_count / (2 * layout.label_edges.sum()))
+        if layout.directed and groups > 2 and cycle:
+            onward = np.roll(identity, 1, axis=1)
+            pattern = groups * (onward - onward.T) / 2
+        strength = np.sqrt(PAST_THRESHOLD * layout.node_count / (2 * layout.label_edges @ leanings**2 + 1e-30))
         label_degrees = layout.label_edges * (layout.mean_degree / layout.label_edges.sum())
-        affinity = label_degrees[:, None, None] * np.maximum(1 + strength * signs[:, None, None] * pattern, 0.05)
+        affinity = label_degrees[:, None, None] * np.maximum(1 + strength * leanings[:, None, None] * pattern, 0.05)
         return start_from_noise(
             layout, Model(np.full(groups, 1 / groups), affinity, (), layout.directed, degree_corrected), self._rng
         )
