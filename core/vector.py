@@ -30,7 +30,7 @@ _CACHE_LINE = 64
 
 def width_for(lanes: int) -> int:
     """Kernels are compiled for powers of two only."""
-    return max(2, 1 << (lanes - 1).bit_length())
+    return max(2, 1 << int(lanes - 1).bit_length())
 
 
 def aligned(count: int, width: int, dtype: Any = np.float32) -> Array:

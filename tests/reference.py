@@ -84,15 +84,15 @@ def as_csv(edges):
     return pl.DataFrame({"source": edges[:, 0], "target": edges[:, 1]}).write_csv().encode()
 
 
-def real_nmi(name):
-    """With the true number of groups and with Cavity's own: medians of three seeds."""
+def real_nmi(name, seeds=3):
+    """With the true number of groups and with Cavity's own: medians over the seeds."""
     network, truth = real_graph(name)
     scored = truth >= 0
 
     def nmi(groups, seed):
         return tools().nmi(truth[scored], infer(network.graph, groups, seed=seed).assignment[scored])
 
-    return [float(np.median([nmi(groups, seed) for seed in range(3)])) for groups in (int(truth.max()) + 1, None)]
+    return [float(np.median([nmi(groups, seed) for seed in range(seeds)])) for groups in (int(truth.max()) + 1, None)]
 
 
 def largest_component(graph):

@@ -5,7 +5,7 @@ import pytest
 
 from core.api import Model, cluster, compare, detectability, infer
 from core.graph import Graph
-from tests.graphs import blocks, dense_planted, noise, planted
+from tests.graphs import blocks, dense_planted, noise, planted, symmetric
 from tests.reference import IAC_MODELS
 
 
@@ -52,6 +52,13 @@ def test_groups_that_differ_only_in_labels_or_direction(affinity, directed):
     assert compare(truth, found.assignment).accuracy > 0.98
     assert np.isfinite(found.recovery.divergence)
     assert compare(found.assignment, infer(graph, model=found.model).assignment).accuracy > 0.99
+
+
+def test_faint_groups_are_counted():
+    graph, truth = planted(20_000, symmetric(3, 6, 2), 1)
+    found = cluster(graph)
+    assert found.groups == 3
+    assert compare(truth, found.assignment).overlap == pytest.approx(found.estimated_overlap, abs=0.03)
 
 
 def test_house_votes(shared):

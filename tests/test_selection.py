@@ -13,7 +13,7 @@ from tests.graphs import blocks, dense_planted, edges_of, noise, planted, symmet
 
 
 def test_real_graphs(shared):
-    means = np.mean([shared.real_nmi(name) for name in shared.LABELLED], axis=0)
+    means = np.mean([shared.real_nmi(name, seeds=5) for name in shared.LABELLED], axis=0)
     assert means[0] >= 0.65, "with the true number of groups"
     assert means[1] >= 0.60, "with its own"
 

@@ -19,9 +19,9 @@ from core.grouping import Grouping, check_groups, describe
 from core.inference.beliefs import kind_matrices
 from core.inference.edges import Weights, affordable_groups, prepare
 from core.inference.infer import DEFAULT_MAX_GROUPS
-from core.inference.learning import RACE_TOLERANCE, Fit, Schedule, Start, propagate
+from core.inference.learning import RACE_SWEEPS, RACE_TOLERANCE, Fit, Schedule, Start, learn, propagate
 from core.inference.likelihood import count_edges, couplings_of, model_from, model_of_counts, one_group, parameter_count
-from core.inference.selection import Candidate, default_starts
+from core.inference.selection import NOISE_MARGIN, Candidate, default_starts
 from core.layout import Layout
 from core.scores import likeliest
 from core.vector import padded, width_for
@@ -57,15 +57,11 @@ def cluster(
             control.report(f"fitting {count} groups", 0.4 + 0.5 * index / len(near))
             tried.append(_best_partition(layout, embedding, count, method, rng, control))
         best = max(tried, key=lambda partition: partition.score)
-        if method == "spectral" or best.groups == 1 or layout.dense:
-            fit, assignment = best.as_fit(), best.assignment if method == "spectral" else None
-        else:
-            # With few neighbours, an ambiguous node confirms itself through them. Cavity messages leave that echo out.
-            start = Start(best.smoothed, 0.98 * np.eye(best.groups) + 0.02 / best.groups, best.assignment)
-            fit = propagate(layout, start, Schedule(3 * RACE_TOLERANCE, LAST_SWEEPS, control))
-            fit, assignment = replace(fit, model=fit.implied, sweeps=best.rounds + fit.sweeps), None
-        gain = fit.log_likelihood - one_group(layout, False)[1]
-        structured = embedding.count > 1 and best.groups > 1 and (method == "spectral" or gain > 0)
+        best, fit, structured = _checked(best, tried, embedding.count, method, control)
+        if not structured and groups is None:
+            best = _best_partition(layout, embedding, 1, method, rng, control)
+            fit = best.as_fit()
+        assignment = best.assignment if method == "spectral" else None
         grouping = describe(graph, fit, structured, edge_use, control, assignment=assignment)
     baseline = one_group(layout, False)[1]
     return replace(
@@ -129,10 +125,47 @@ class _Partition:
             partition = moved
         return partition
 
+    def as_start(self) -> Start:
+        return Start(self.smoothed, 0.98 * np.eye(self.groups) + 0.02 / self.groups, self.assignment)
+
     def as_fit(self) -> Fit:
         model = model_from(self.layout, self._sizes / self.layout.node_count, self._counts, False)
         marginals = softmax(self.node_likelihoods, axis=1)
         return Fit(model, marginals, self.log_likelihood, True, self.rounds, model)
+
+
+def _checked(
+    best: _Partition, tried: list[_Partition], shown: int, method: Method, control: Control
+) -> tuple[_Partition, Fit, bool]:
+    """The partition to answer with, its fit, and whether that beats chance.
+
+    The completed likelihood misses faint groups, and chance can lift the spectrum. Where either may have
+    happened, EM decides.
+    """
+    layout = best.layout
+
+    def score(fit: Fit) -> float:
+        return fit.log_likelihood - parameter_count(layout, fit.model.groups) - NOISE_MARGIN
+
+    fit, chance = _last_fit(best, method, control), one_group(layout, False)[1]
+    if min(best.groups, shown) < 2:
+        return best, fit, False
+    doubted = [best] if score(fit) < chance or best.groups < shown <= tried[-1].groups else []
+    doubted += [partition for partition in tried if best.groups < partition.groups == shown]
+    if not doubted:
+        return best, fit, True
+    schedule = Schedule(RACE_TOLERANCE, RACE_SWEEPS, control)
+    learnt, best = max(((learn(layout, one.as_start(), schedule), one) for one in doubted), key=lambda x: score(x[0]))
+    structured = score(learnt) > chance
+    return best, learnt if structured and method == "iac" else _last_fit(best, method, control), structured
+
+
+def _last_fit(partition: _Partition, method: Method, control: Control) -> Fit:
+    """With few neighbours, an ambiguous node confirms itself through them. Cavity messages leave that echo out."""
+    if method == "spectral" or partition.groups == 1 or partition.layout.dense:
+        return partition.as_fit()
+    fit = propagate(partition.layout, partition.as_start(), Schedule(3 * RACE_TOLERANCE, LAST_SWEEPS, control))
+    return replace(fit, model=fit.implied, sweeps=partition.rounds + fit.sweeps)
 
 
 def _best_partition(

@@ -193,7 +193,7 @@ class Search:
             structure += (parameter_count(self._layout, groups) - parameter_count(self._layout, shown)) / 2
         assortative = bool(fit.model.modularity @ self._layout.label_edges > 0)
         # Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
-        margin = self._margin - NOISE_MARGIN * (assortative and shown > 1)
+        margin = self._margin - assortative * (NOISE_MARGIN - TIE * (shown == 1))
         if structure <= margin:
             return False
         if (
