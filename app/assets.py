@@ -5,4 +5,6 @@ from pathlib import Path
 
 WEB = Path(__file__).with_name("web")
 PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-REPORT_SCRIPTS = [WEB / name for name in ("dom.js", "plots.js", "figures.js", "node-table.js", "report.js")]
+REPORT_SCRIPTS = [
+    WEB / name for name in ("dom.js", "plots.js", "graph-figures.js", "figures.js", "node-table.js", "report.js")
+]

@@ -1,6 +1,8 @@
 """The `cavity` command. Imports wait until a command needs them: worker processes load this file again."""
 
+import hashlib
 import secrets
+import socket
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -72,22 +74,36 @@ def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=
 
 
 @cli.command()
-def worker() -> None:
+def worker(
+    check: Annotated[
+        bool, typer.Option(help="Only tell, by the exit status, whether one is warm on this host.")
+    ] = False,
+) -> None:
     """Run jobs that come through Celery and Redis."""
     from worker import broker
     from worker.errors import DATABASE_AWAY
-    from worker.ledger import hand_back
+    from worker.ledger import hand_back, is_warm
 
-    settings, team = Settings(), secrets.token_hex(10)
+    settings, host = Settings(), hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]
     if not settings.broker_url:
         raise InputError(
             "A worker needs CAVITY_BROKER_URL, such as redis://localhost:6379. "
             "Without one, `cavity serve` runs the jobs itself."
         )
-    engine = _database(settings)
+    engine, team = _database(settings), host + secrets.token_hex(10)
+    if check:
+        raise typer.Exit(0 if is_warm(engine, host) else 1)
     broker.work(settings, settings.broker_url, team)
     with suppress(*DATABASE_AWAY):  # then the leases run out
         hand_back(engine, team)
+
+
+@cli.command()
+def warm() -> None:
+    """Compile the kernels now, so that the first start need not."""
+    from core.warm import warm_up
+
+    warm_up()
 
 
 @token.command()

@@ -81,7 +81,7 @@ class Pictures:
         group, rng = self._answers.assignment, np.random.default_rng(0)
         start = 0.7 * ring(self._groups)[self._rank[group]] + rng.normal(0, 0.15, (self._count, 2))
         degree = np.bincount(np.r_[graph.source, graph.target], minlength=self._count)
-        pull = 2 / np.sqrt(np.minimum(degree[graph.source], degree[graph.target]))
+        pull = 2.5 / np.minimum(degree[graph.source], degree[graph.target]) ** 0.8
         places = positions(
             start, graph.source, graph.target, pull * np.where(group[graph.source] == group[graph.target], 1, 0.3)
         )

@@ -1,7 +1,9 @@
 """How kernels are compiled, cached and threaded."""
 
 import hashlib
+import itertools
 import os
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,14 +12,22 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from filelock import FileLock
+from numba.core.bytecode import FunctionIdentity
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba notices a change to a kernel's own file only. Kernels take nothing else but from these two.
-_SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("vector.py", "layout.py"))
+# numba notices a change to a kernel's own file only. Kernels take nothing else but from these.
+_SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compiled.py", "layout.py", "vector.py"))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 CACHE_DIR = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("cavity")) / f"kernels-{_DIGEST}"
+
+_SAVING = FileLock(CACHE_DIR / "saving.lock")
+
+# A kernel's symbol holds a counter of functions and a counter of record types. Two processes would count alike,
+# and once both caches were loaded, one width's code would be called for another.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 prange: Callable[[int], range] = numba.prange
 
@@ -29,9 +39,12 @@ def kernel(*, parallel: bool = False, allocates: bool = True) -> Callable[[Funct
         callers_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_DIR)
         try:
             options = {"parallel": parallel, "_nrt": allocates, "no_cfunc_wrapper": True}
-            return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+            compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
         finally:
             numba.config.CACHE_DIR = callers_folder
+        # Two processes that save at once could give two widths one file's name.
+        compiled._cache.save_overload = _SAVING(compiled._cache.save_overload)
+        return cast(Function, compiled)
 
     return compile_lazily
 

@@ -7,6 +7,7 @@ from core.compiled import kernel
 from core.graph import Graph
 
 PAIR_BUDGET = 5e8  # nodes² × steps
+OUTSKIRTS = 2.4  # standard deviations. Strays beyond are drawn in, or they would shrink the picture
 SAMPLED_EDGES = 500_000
 
 
@@ -17,7 +18,9 @@ def positions(start: Floats, source: Ints, target: Ints, pull: Floats) -> Floats
     steps = int(np.clip(PAIR_BUDGET / count**2, 60, 400))
     _relax(place[0], place[1], source.astype(np.int32), target.astype(np.int32), pull.astype(np.float32), steps)
     centred = place.T - place.mean(axis=1)
-    return np.asarray(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1])
+    turned = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    reach = np.linalg.norm(turned / (turned.std(axis=0) + 1e-9), axis=1, keepdims=True)
+    return np.asarray(turned * np.minimum(1, (OUTSKIRTS / (reach + 1e-9)) ** 0.8))
 
 
 def ring(count: int) -> Floats:

@@ -64,6 +64,11 @@ def hand_back(engine: sa.Engine, team: str) -> None:
         connection.execute(jobs.update().where(_RUNNING, jobs.c.team == team).values(_BACK))
 
 
+def is_warm(engine: sa.Engine, team_prefix: str) -> bool:
+    with engine.connect() as connection:
+        return connection.execute(_WARM.where(workers.c.team.startswith(team_prefix))).first() is not None
+
+
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store, self._engine = store, store.engine

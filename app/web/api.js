@@ -6,7 +6,11 @@ class Problem extends Error {}
 async function call(path, { method = "GET", body, prefer } = {}) {
   const token = sessionStorage.getItem("token");
   const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...(prefer && { Prefer: prefer }) };
-  const reply = await fetch(path, { method, headers, body: !body || body instanceof FormData ? body : JSON.stringify(body) }).catch(() => {
+  const reply = await fetch(path, {
+    method,
+    headers,
+    body: !body || body instanceof FormData ? body : JSON.stringify(body),
+  }).catch(() => {
     throw new Problem("The server is not answering. Check that it is running, and try again.");
   });
   if (reply.status === 401) {

@@ -27,8 +27,18 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), -Infinity);
 
 function table(headings, rows) {
-  const head = element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text)));
-  const body = rows.map((row) => element("tr", {}, row.map((cell) => element("td", {}, cell))));
+  const head = element(
+    "tr",
+    {},
+    headings.map((text) => element("th", { scope: "col" }, text)),
+  );
+  const body = rows.map((row) =>
+    element(
+      "tr",
+      {},
+      row.map((cell) => element("td", {}, cell)),
+    ),
+  );
   const grid = element("table", {}, element("thead", {}, head), element("tbody", {}, body));
   return element("div", { class: "scroll", tabindex: 0 }, grid);
 }
@@ -56,5 +66,9 @@ function describeGraph(graph) {
     cleanup.repeated_edges > 0 && `Joined ${counted(cleanup.repeated_edges, "repeated row")}.`,
     ...reading.notes,
   ];
-  return element("ul", {}, lines.filter(Boolean).map((line) => element("li", {}, line)));
+  return element(
+    "ul",
+    {},
+    lines.filter(Boolean).map((line) => element("li", {}, line)),
+  );
 }

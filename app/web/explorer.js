@@ -7,8 +7,21 @@ let turn = 0;
 
 function curvePlot(epsilon, { critical_epsilon: critical }) {
   const points = [...curve.points].sort(([a], [b]) => a - b);
-  const line = (field, name, dash) => ({ x: points.map(([x]) => x), y: points.map(([, result]) => result[field]), name, mode: "lines", line: { color: COLOURS[0], dash } });
-  const here = { x: [epsilon], y: [curve.points.get(epsilon).predicted_overlap], name: "Your model", mode: "markers", cliponaxis: false, marker: { size: 13, color: COLOURS[5] } };
+  const line = (field, name, dash) => ({
+    x: points.map(([x]) => x),
+    y: points.map(([, result]) => result[field]),
+    name,
+    mode: "lines",
+    line: { color: COLOURS[0], dash },
+  });
+  const here = {
+    x: [epsilon],
+    y: [curve.points.get(epsilon).predicted_overlap],
+    name: "Your model",
+    mode: "markers",
+    cliponaxis: false,
+    marker: { size: 13, color: COLOURS[5] },
+  };
   return {
     title: "Overlap against ε",
     size: "wide",
@@ -25,17 +38,22 @@ function curvePlot(epsilon, { critical_epsilon: critical }) {
 
 async function explore() {
   const mine = ++turn;
-  const [groups, mean_degree, epsilon] = ["groups", "mean_degree", "epsilon"].map((name) => explorer[name].valueAsNumber);
+  const [groups, mean_degree, epsilon] = ["groups", "mean_degree", "epsilon"].map(
+    (name) => explorer[name].valueAsNumber,
+  );
   if (curve.key !== `${groups} ${mean_degree}`) curve = { key: `${groups} ${mean_degree}`, points: new Map() };
   const { points } = curve;
   const at = async (value) => {
-    if (!points.has(value)) points.set(value, await resultOf("detectability", { model: { groups, mean_degree, epsilon: value } }));
+    if (!points.has(value))
+      points.set(value, await resultOf("detectability", { model: { groups, mean_degree, epsilon: value } }));
     return points.get(value);
   };
   const result = await at(epsilon);
   if (mine !== turn) return;
   fill(byId("explorer-verdict"), verdict(detectabilitySummary({ result }), "h3"));
-  const shares = result.critical_epsilon ? [0, 0.5, 0.75, 0.9, 1.01, 0.25, 0.96, 1.1].map((share) => share * result.critical_epsilon) : [0];
+  const shares = result.critical_epsilon
+    ? [0, 0.5, 0.75, 0.9, 1.01, 0.25, 0.96, 1.1].map((share) => share * result.critical_epsilon)
+    : [0];
   for (const value of [1, ...shares]) {
     await at(value);
     if (mine !== turn) return;

@@ -25,7 +25,8 @@ function showError(error, fallback = "run") {
 }
 
 const clearErrors = () => document.querySelectorAll("[data-error]").forEach((place) => fill(place));
-const filledIn = () => [...new FormData(form)].filter(([name, value]) => name !== "kind" && (value instanceof File ? value.name : value));
+const filledIn = () =>
+  [...new FormData(form)].filter(([name, value]) => name !== "kind" && (value instanceof File ? value.name : value));
 const isReadField = ([name]) => name === "graph" || READ_OPTIONS.includes(name);
 
 function formData(entries) {
@@ -43,11 +44,15 @@ function showCurl() {
   };
   const token = sessionStorage.getItem("token") ? ['-H "Authorization: Bearer $CAVITY_TOKEN"'] : [];
   const entries = generated ? [["graph", generated], ...filledIn().filter((entry) => !isReadField(entry))] : filledIn();
-  fill(byId("curl"), ["curl", quoted(`${location.origin}/v1/${form.kind.value}`), ...token, ...entries.map(part)].join(" "));
+  fill(
+    byId("curl"),
+    ["curl", quoted(`${location.origin}/v1/${form.kind.value}`), ...token, ...entries.map(part)].join(" "),
+  );
 }
 
 function showKind() {
-  for (const part of form.querySelectorAll("[data-kinds]")) part.hidden = part.disabled = !part.dataset.kinds.includes(form.kind.value);
+  for (const part of form.querySelectorAll("[data-kinds]"))
+    part.hidden = part.disabled = !part.dataset.kinds.includes(form.kind.value);
 }
 
 function useGraph(summary) {
@@ -57,7 +62,10 @@ function useGraph(summary) {
     (stored) => {
       if (graph !== current) return stored;
       fill(byId("reading"), element("strong", {}, stored.name ?? "A generated graph"), describeGraph(stored));
-      fill(byId("attributes"), stored.node_attributes.map((name) => element("option", { value: name })));
+      fill(
+        byId("attributes"),
+        stored.node_attributes.map((name) => element("option", { value: name })),
+      );
       showCurl();
       return stored;
     },
@@ -130,7 +138,10 @@ async function run(event) {
 }
 
 async function listJobs(limit = 10) {
-  const [{ jobs, total }, { graphs }] = [await callJson(`/v1/jobs?limit=${limit}`), await callJson("/v1/graphs?limit=1000")];
+  const [{ jobs, total }, { graphs }] = [
+    await callJson(`/v1/jobs?limit=${limit}`),
+    await callJson("/v1/graphs?limit=1000"),
+  ];
   const names = new Map(graphs.map(({ id, name }) => [id, name]));
   const remove = (job) => call(job.links.self, { method: "DELETE" }).then(() => listJobs(limit));
   const row = (job) => [
@@ -138,10 +149,18 @@ async function listJobs(limit = 10) {
     job.kind,
     names.get(job.request.graph) ?? "",
     job.status,
-    [button("Open", () => open(job).catch(showError)), " ", button("Delete", () => confirm("Delete this job and its answer?") && remove(job).catch(showError))],
+    [
+      button("Open", () => open(job).catch(showError)),
+      " ",
+      button("Delete", () => confirm("Delete this job and its answer?") && remove(job).catch(showError)),
+    ],
   ];
   const more = total > jobs.length && limit < 10000 && button("Show more", () => listJobs(10 * limit).catch(showError));
-  fill(byId("jobs"), jobs.length ? table(["Started", "Job", "Graph", "Status", "Actions"], jobs.map(row)) : "None yet.", more);
+  fill(
+    byId("jobs"),
+    jobs.length ? table(["Started", "Job", "Graph", "Status", "Actions"], jobs.map(row)) : "None yet.",
+    more,
+  );
 }
 
 form.onsubmit = (event) => run(event).catch(showError);

@@ -2,9 +2,26 @@
 "use strict";
 
 // Okabe and Ito's colours, then Paul Tol's. Shapes differ too, so no reader depends on colour alone.
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933", "#882255", "#44aa99", "#555555"];
+const COLOURS = [
+  "#0072b2",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "#56b4e9",
+  "#d55e00",
+  "#332288",
+  "#999933",
+  "#882255",
+  "#44aa99",
+  "#555555",
+];
 const SHAPES = ["circle", "square", "diamond", "triangle-up", "pentagon", "triangle-down", "hexagon"];
-const BLUES = [[0, "#ffffff"], [0.15, "#d5e6f4"], [0.5, "#4f9bcb"], [1, "#08306b"]];
+const BLUES = [
+  [0, "#ffffff"],
+  [0.15, "#d5e6f4"],
+  [0.5, "#4f9bcb"],
+  [1, "#08306b"],
+];
 const INK = "#1d2733";
 const GREY = "#8b96a3";
 const HIDDEN_AXIS = { visible: false };
@@ -17,13 +34,26 @@ const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&
 const shortened = (text) => plain(text.length > 22 ? `${text.slice(0, 21)}…` : text);
 
 function axis(title, options = {}) {
-  const look = { showgrid: false, zeroline: false, showline: true, linecolor: GREY, ticks: "outside", tickcolor: GREY, automargin: true };
+  const look = {
+    showgrid: false,
+    zeroline: false,
+    showline: true,
+    linecolor: GREY,
+    ticks: "outside",
+    tickcolor: GREY,
+    automargin: true,
+  };
   return { ...look, title: { text: title, standoff: 8 }, ...options };
 }
 
 function namedAxis(title, names, options = {}) {
   const shown = range(names.length).filter((index) => index % Math.ceil(names.length / 14) === 0);
-  return axis(title, { tickvals: shown, ticktext: shown.map((index) => shortened(names[index])), constrain: "domain", ...options });
+  return axis(title, {
+    tickvals: shown,
+    ticktext: shown.map((index) => shortened(names[index])),
+    constrain: "domain",
+    ...options,
+  });
 }
 
 function upright(x, dash = "dash") {
@@ -46,14 +76,16 @@ function figure(plot) {
   if (!plot) return null;
   const canvas = element("div", { class: "canvas", role: "img", "aria-label": `${plot.title}. ${plot.caption}` });
   const filename = plot.title.toLowerCase().replace(/\W+/g, "-");
-  const saveSvg = button("Save SVG", () => Plotly.downloadImage(canvas, { format: "svg", filename, width: null, height: null }));
+  const saveSvg = button("Save SVG", () =>
+    Plotly.downloadImage(canvas, { format: "svg", filename, width: null, height: null }),
+  );
   saveSvg.setAttribute("aria-label", `Save SVG: ${plot.title}`);
-  queueMicrotask(() => draw(canvas, plot));
+  canvas.drawn = Promise.resolve().then(() => draw(canvas, plot));
   const top = element("header", {}, element("h3", {}, plot.title), saveSvg);
   return element("figure", { class: plot.size }, top, canvas, element("figcaption", {}, plot.caption));
 }
 
 function replacePlots(container, ...children) {
-  container.querySelectorAll(".canvas").forEach((canvas) => Plotly.purge(canvas));
+  container.querySelectorAll(".canvas").forEach((canvas) => canvas.drawn.then(() => Plotly.purge(canvas)));
   fill(container, ...children);
 }

@@ -1,10 +1,17 @@
 // A job's report: the verdict first, then the plots that the job has.
 "use strict";
 
-const PHASE_HEADLINES = { easy: "The groups can be found", hard: "The groups are there, but hard to find", undetectable: "The groups cannot be found" };
+const PHASE_HEADLINES = {
+  easy: "The groups can be found",
+  hard: "The groups are there, but hard to find",
+  undetectable: "The groups cannot be found",
+};
 
 function recoveryFacts(recovery) {
-  return [["Divergence nD", decimal(recovery?.divergence)], ["Exact recovery", recovery && (recovery.exact_recovery ? "expected" : "not expected")]];
+  return [
+    ["Divergence nD", decimal(recovery?.divergence)],
+    ["Exact recovery", recovery && (recovery.exact_recovery ? "expected" : "not expected")],
+  ];
 }
 
 function groupingSummary({ result }) {
@@ -12,7 +19,11 @@ function groupingSummary({ result }) {
   const found = detectability.phase === "easy";
   const used = Object.entries(result.edges).filter(([part, use]) => use !== "none" && part !== "universal_hubs");
   return {
-    headline: found ? `${counted(groups, "group")} found` : groups === 1 ? "No groups found" : `These ${groups} groups are no better than chance`,
+    headline: found
+      ? `${counted(groups, "group")} found`
+      : groups === 1
+        ? "No groups found"
+        : `These ${groups} groups are no better than chance`,
     explanation: detectability.explanation,
     doubtful: !found,
     facts: [
@@ -32,10 +43,16 @@ function classifySummary({ result }) {
   const estimate = result.estimated_accuracy;
   return {
     headline: `${counted(result.node_count - result.known_nodes, "node")} labelled from ${count(result.known_nodes)} known`,
-    explanation: estimate == null
-      ? "There is no estimate of the accuracy: that takes the auto or diffusion method, and more than two known nodes a class."
-      : `About ${percent(estimate)} of the new labels should be right, if the other nodes are like the known ones.`,
-    facts: [["Classes", count(result.classes.length)], ["Method", result.method.replace("_", " ")], ["Estimated accuracy", percent(estimate)], ["Accuracy", percent(result.accuracy)]],
+    explanation:
+      estimate == null
+        ? "There is no estimate of the accuracy: that takes the auto or diffusion method, and more than two known nodes a class."
+        : `About ${percent(estimate)} of the new labels should be right, if the other nodes are like the known ones.`,
+    facts: [
+      ["Classes", count(result.classes.length)],
+      ["Method", result.method.replace("_", " ")],
+      ["Estimated accuracy", percent(estimate)],
+      ["Accuracy", percent(result.accuracy)],
+    ],
   };
 }
 
@@ -65,13 +82,27 @@ function generateSummary({ result }) {
 
 function phaseSummary({ result: { points, converged }, job }) {
   const easy = points.filter((point) => point.phase === "easy").length;
-  const row = (p) => [`${p.mean_degree}`, `${p.epsilon}`, p.phase, `${decimal(p.overlap, 3)} ± ${decimal(p.overlap_std, 3)}`, decimal(p.predicted_overlap, 3), decimal(p.sweeps, 0)];
+  const row = (p) => [
+    `${p.mean_degree}`,
+    `${p.epsilon}`,
+    p.phase,
+    `${decimal(p.overlap, 3)} ± ${decimal(p.overlap_std, 3)}`,
+    decimal(p.predicted_overlap, 3),
+    decimal(p.sweeps, 0),
+  ];
   return {
     headline: `The groups can be found at ${easy} of ${counted(points.length, "point")}`,
     explanation: `Belief propagation ran with the true model on ${counted(job.request.trials, "graph")} at each point.${converged ? "" : " The time limit left some points out."}`,
-    facts: [["Groups", count(job.request.groups)], ["Nodes", count(job.request.node_count)]],
+    facts: [
+      ["Groups", count(job.request.groups)],
+      ["Nodes", count(job.request.node_count)],
+    ],
     plots: points.length ? phasePlots(points) : [],
-    extra: element("section", { class: "card" }, table(["Mean degree", "ε", "Phase", "Overlap", "Predicted", "Sweeps"], points.map(row))),
+    extra: element(
+      "section",
+      { class: "card" },
+      table(["Mean degree", "ε", "Phase", "Overlap", "Predicted", "Sweeps"], points.map(row)),
+    ),
   };
 }
 
@@ -95,15 +126,23 @@ function viewContent(data, view, download) {
     several && certaintyPlot(view, result.node_count),
     result.classes ? validationPlot(result) : candidatesPlot(result),
     result.confusion && confusionPlot(result.confusion, view, names, Boolean(result.classes)),
-    result.detectability && several && thresholdPlot(result.detectability),
-  ];
+  ].filter(Boolean);
+  const hasGap = plots.filter((plot) => !plot.size).length % 2 === 1;
+  if (result.detectability && several)
+    plots.push({ ...thresholdPlot(result.detectability), size: hasGap ? null : "strip" });
   return [element("div", { class: "plots" }, plots.map(figure)), nodeTable(data, view, names, download)];
 }
 
 function viewsSection(data, download) {
   const { views } = data;
   const [content, shown] = [element("div"), element("output", { for: "view" })];
-  const slider = element("input", { id: "view", type: "range", min: 0, max: views.length - 1, value: views.length - 1 });
+  const slider = element("input", {
+    id: "view",
+    type: "range",
+    min: 0,
+    max: views.length - 1,
+    value: views.length - 1,
+  });
   const label = () => {
     const text = counted(views[slider.value].groups, "group");
     slider.setAttribute("aria-valuetext", text);
@@ -113,7 +152,11 @@ function viewsSection(data, download) {
   slider.onchange = () => replacePlots(content, viewContent(data, views[slider.value], download));
   label();
   slider.onchange();
-  return [views.length > 1 && element("div", { class: "card row views" }, element("label", { for: "view" }, "Coarser views"), slider, shown), content];
+  return [
+    views.length > 1 &&
+      element("div", { class: "card row views" }, element("label", { for: "view" }, "Coarser views"), slider, shown),
+    content,
+  ];
 }
 
 function verdict(summary, heading, about, notes = []) {
@@ -131,8 +174,14 @@ function verdict(summary, heading, about, notes = []) {
 function renderReport(container, data, { heading, download }) {
   const { job, graph, result } = data;
   const summary = SUMMARIES[job.kind](data);
-  const source = graph && `${graph.name ?? "A graph"}: ${counted(graph.node_count, "node")}, ${counted(graph.edge_count, "edge")}`;
-  const about = [source, data.views && !graph && "Its graph was deleted, so it is not drawn", `Cavity ${job.kind}`, job.created_at.slice(0, 10)];
+  const source =
+    graph && `${graph.name ?? "A graph"}: ${counted(graph.node_count, "node")}, ${counted(graph.edge_count, "edge")}`;
+  const about = [
+    source,
+    data.views && !graph && "Its graph was deleted, so it is not drawn",
+    `Cavity ${job.kind}`,
+    job.created_at.slice(0, 10),
+  ];
   replacePlots(
     container,
     verdict(summary, heading, about.filter(Boolean).join(" · "), result.notes),

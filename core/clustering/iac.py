@@ -21,7 +21,7 @@ from core.inference.edges import Weights, affordable_groups, prepare
 from core.inference.infer import DEFAULT_MAX_GROUPS
 from core.inference.learning import RACE_SWEEPS, RACE_TOLERANCE, Fit, Schedule, Start, learn, propagate
 from core.inference.likelihood import count_edges, couplings_of, model_from, model_of_counts, one_group, parameter_count
-from core.inference.selection import NOISE_MARGIN, Candidate, default_starts
+from core.inference.selection import Candidate, default_starts, noise_margin
 from core.layout import Layout
 from core.scores import likeliest
 from core.vector import padded, width_for
@@ -145,7 +145,7 @@ def _checked(
     layout = best.layout
 
     def score(fit: Fit) -> float:
-        return fit.log_likelihood - parameter_count(layout, fit.model.groups) - NOISE_MARGIN
+        return fit.log_likelihood - parameter_count(layout, fit.model.groups) - noise_margin(layout, fit.model, shown)
 
     fit, chance = _last_fit(best, method, control), one_group(layout, False)[1]
     if min(best.groups, shown) < 2:

@@ -19,6 +19,7 @@ from core.model import Model
 
 Method = Literal["belief_propagation", "mean_field"]
 DEFAULT_MAX_GROUPS = 100
+SMALL_SLOTS = 100_000
 
 
 def infer(
@@ -45,9 +46,9 @@ def infer(
     graph, edge_use = prepare(as_graph(graph), weights, model)
     model = check_request(graph, groups, model, degree_corrected)
     layout, rng = graph.layout, np.random.default_rng(seed)
-    schedule = Schedule(
-        tolerance or default_tolerance(graph), max_sweeps or _default_sweeps(graph, model), control or Control()
-    )
+    is_small = layout.slot_count < SMALL_SLOTS
+    sweeps, patient = max_sweeps or (1000 if model or is_small else 300), is_small or max_sweeps is not None
+    schedule = Schedule(tolerance or default_tolerance(graph), sweeps, control or Control(), patient)
     effort, candidates, limit = Effort(schedule, restarts), [], min(max_groups, affordable_groups(graph))
     with reproducible():
         if model is None:
@@ -95,7 +96,3 @@ def check_request(graph: Graph, groups: int | None, model: Model | None, degree_
 def default_tolerance(graph: Graph) -> float:
     """Tight where that is cheap. On a large graph, going past this moves no score in its third digit."""
     return float(np.clip(1e-7 * graph.layout.slot_count, 1e-5, RACE_TOLERANCE))
-
-
-def _default_sweeps(graph: Graph, model: Model | None) -> int:
-    return 1000 if model or graph.layout.slot_count < 100_000 else 300

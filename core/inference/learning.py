@@ -1,7 +1,7 @@
 """Run belief propagation from one start to its fixed point, with the model held or learnt by EM."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ RACE_TOLERANCE = 3e-3  # starts are compared at this; only the winner is run to 
 RACE_SWEEPS = 80
 STALL_WINDOW = 24  # sweeps without progress before more damping
 MAX_DAMPING = 0.6
+PLATEAU = 0.005  # the share of the likelihood's whole rise that five more EM steps must bring
 HOPE = 15  # a start is dropped if this many more EM steps like its last would leave it behind its rival
 
 
@@ -34,9 +35,12 @@ class Schedule:
     tolerance: float  # of the root-mean-square change of the marginals in a sweep, and of the model's change
     max_sweeps: int
     control: Control
+    patient: bool = True  # whether EM goes on when messages keep moving but the likelihood has stopped rising
 
     def racing(self) -> "Schedule":
-        return Schedule(max(self.tolerance, RACE_TOLERANCE), min(self.max_sweeps, RACE_SWEEPS), self.control)
+        return replace(
+            self, tolerance=max(self.tolerance, RACE_TOLERANCE), max_sweeps=min(self.max_sweeps, RACE_SWEEPS)
+        )
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Fit:
     converged: bool
     sweeps: int
     implied: Model  # what one more M-step gives
+    stalled: bool = False
 
     def as_start(self, model: Model | None = None) -> Start:
         return Start(model or self.model, self.marginals, np.arange(len(self.marginals), dtype=np.int32))
@@ -110,7 +115,7 @@ def propagate(layout: Layout, start: Start, schedule: Schedule, *, cavity: bool 
 def learn(layout: Layout, start: Start, schedule: Schedule, rival: float = -math.inf) -> Fit:
     """EM, with an M-step after every second sweep. It gives up early if it cannot reach the log-likelihood `rival`."""
     beliefs, damper = _begin(layout, start, schedule), Damper()
-    model, sweeps, lately = start.model, 0, [-math.inf] * 3
+    model, sweeps, history = start.model, 0, list[float]()
     while True:
         for _ in range(1 if sweeps else max(start.held, 1)):
             if sweeps + 2 > schedule.max_sweeps or schedule.control.expired():
@@ -123,14 +128,20 @@ def learn(layout: Layout, start: Start, schedule: Schedule, rival: float = -math
         log_likelihood, counts = beliefs.measurement()
         implied = model_from(layout, beliefs.group_sizes, counts, model.degree_corrected)
         converged = max(change / (1 - damper.damping), distance(model, implied)) < schedule.tolerance
-        lately = [*lately[1:], log_likelihood]
-        hopeless = log_likelihood + HOPE * (max(lately) - min(lately)) / 2 < rival
-        if converged or hopeless or sweeps >= schedule.max_sweeps or schedule.control.expired():
-            if not converged and min(lately) > -math.inf:  # away from a fixed point f can overshoot
+        history.append(log_likelihood)
+        lately = history[-3:]
+        hopeless = len(lately) == 3 and log_likelihood + HOPE * (max(lately) - min(lately)) / 2 < rival
+        stalled = not schedule.patient and damper.damping > MAX_DAMPING / 2 and _has_levelled(history)
+        if converged or hopeless or stalled or sweeps >= schedule.max_sweeps or schedule.control.expired():
+            if not converged and len(lately) == 3:  # away from a fixed point f can overshoot
                 log_likelihood = min(lately)
-            return Fit(model, beliefs.marginals, log_likelihood, converged, sweeps, implied)
+            return Fit(model, beliefs.marginals, log_likelihood, converged, sweeps, implied, stalled)
         model = implied
         beliefs.couple(couplings_of(model, layout))
+
+
+def _has_levelled(history: list[float]) -> bool:
+    return history[-1] - history[-6] < PLATEAU * (history[-1] - history[0])
 
 
 def distance(model: Model, other: Model) -> float:

@@ -14,6 +14,7 @@ from core.inference.learning import RACE_TOLERANCE, Fit, Schedule, Start, distan
 from core.inference.likelihood import one_group, parameter_count
 from core.inference.starts import Starts
 from core.layout import Layout
+from core.model import Model
 from core.scores import likeliest
 from core.vector import width_for
 
@@ -47,6 +48,18 @@ def default_starts(layout: Layout, groups: int) -> int:
     """Small graphs have many optima and cheap sweeps; large ones have neither."""
     work = layout.slot_count * max(width_for(groups), 8)
     return int(np.clip(START_BUDGET // max(work, 1), 1, MAX_STARTS if layout.slot_count > 200 else 3))
+
+
+def noise_margin(layout: Layout, model: Model, shown: int) -> float:
+    """The score that chance seldom gives such a model, when the spectrum shows this many groups.
+
+    Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
+    """
+    return UNSETTLED * layout.node_count + (TIE * (shown == 1) if _is_assortative(layout, model) else NOISE_MARGIN)
+
+
+def _is_assortative(layout: Layout, model: Model) -> bool:
+    return bool(model.modularity @ layout.label_edges > 0)
 
 
 def _is_faint(fit: Fit) -> bool:
@@ -191,9 +204,8 @@ class Search:
         groups, structure, shown = fit.model.groups, self._structure(fit), self._starts.count
         if 1 < shown < groups:  # asking for more groups than the graph holds must not hide those that it does
             structure += (parameter_count(self._layout, groups) - parameter_count(self._layout, shown)) / 2
-        assortative = bool(fit.model.modularity @ self._layout.label_edges > 0)
-        # Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
-        margin = self._margin - assortative * (NOISE_MARGIN - TIE * (shown == 1))
+        assortative = _is_assortative(self._layout, fit.model)
+        margin = noise_margin(self._layout, fit.model, shown)
         if structure <= margin:
             return False
         if (
@@ -230,8 +242,9 @@ class Search:
     def _polished(self, fit: Fit) -> Fit:
         schedule = self._effort.schedule
         left = min(schedule.max_sweeps - fit.sweeps, schedule.max_sweeps if self._structure(fit) > 0 else 20)
-        if (fit.converged and schedule.tolerance >= RACE_TOLERANCE) or left < 1 or self._control.expired():
-            return replace(fit, converged=fit.converged and schedule.tolerance >= RACE_TOLERANCE)
+        converged = fit.converged and schedule.tolerance >= RACE_TOLERANCE
+        if converged or fit.stalled or left < 1 or self._control.expired():
+            return replace(fit, converged=converged)
         self._control.report("settling", 0.92)
         final = learn(self._layout, fit.as_start(), replace(schedule, max_sweeps=left))
         self._scores[final.model.groups, final.model.degree_corrected] = self.score(final)
