@@ -15,6 +15,7 @@ from worker.errors import Problem, Refusal, explain
 MEDIA_TYPE = "application/problem+json"
 log = logging.getLogger("cavity.api")
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
+_PLAINER = {"extra_forbidden": "there is no such field", "missing": "it is required, but is missing or empty"}
 _ROUTING = {
     404: "There is no such route. /docs lists them.",
     405: "This route does not take that method. /docs lists what it takes.",
@@ -54,6 +55,6 @@ def _invalid(errors: Sequence[Mapping[str, Any]]) -> str:
         place = ".".join(
             part for part in parts if "<" not in part and "[" not in part
         )  # the rest name branches of a union
-        return f"{place}: {'there is no such field' if error['type'] == 'extra_forbidden' else error['msg']}."
+        return f"{place}: {_PLAINER.get(error['type'], error['msg'])}."
 
     return " ".join(dict.fromkeys(map(described, errors[:5])))

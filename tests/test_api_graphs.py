@@ -52,7 +52,7 @@ def test_a_stored_graph_takes_more_nodes_or_drops_its_direction(http):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "graph: Field required"),
+        (b"", "graph: it is required"),
         (b"\n\n", "empty"),
         (b"source,target\na,b\nc\nd,e\n", "line 3"),
         (KARATE.replace(b"\n", b""), "--data-binary"),

@@ -116,7 +116,7 @@ def test_ids_come_back_exactly(http):
         ("infer", {"model": {"group_sizes": [0.5, 0.5], "affinity": [[1, 1], [1]]}}, "2 × 2"),
         ("infer", {"model": {"groups": 2, "epsilon": 0.1}}, "mean_degree"),
         ("infer", {"model": {"groups": 2, "c_in": 50, "c_out": 1}}, "above 1"),
-        ("classify", {}, "known: Field required"),
+        ("classify", {}, "known: it is required"),
         (
             "classify",
             {"known": {"1": "a", "34": "b"}, "method": "relational", "classifier": "svm"},

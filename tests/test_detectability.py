@@ -92,6 +92,10 @@ def test_a_probability_of_one_gives_every_edge_and_more_is_refused():
         generate(Model.planted(2, 21, 0), 20)
 
 
+def test_a_phase_diagram_tells_very_distinct_groups_apart():
+    assert phase_diagram(6, [16], [0.01], 5000, trials=5)[0].overlap > 0.99
+
+
 def test_a_phase_diagram_follows_the_prediction():
     below, above = phase_diagram(2, [3], [0.1, 0.4], 20_000)
     assert (below.phase, above.phase) == ("easy", "undetectable")

@@ -1,7 +1,10 @@
 """Tables as people really save them give the clean table's answer, or a message that names the cause."""
 
 import io
+import itertools
+import re
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,6 +110,40 @@ RING = "".join(f"n{k},n{(k + 1) % 12}\n" for k in range(12))
 def test_what_is_ambiguous_names_its_cause(content, cause):
     with pytest.raises(InputError, match=cause):
         read_network(content)
+
+
+MATRIX = nx.to_pandas_adjacency(nx.path_graph("abcdef"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MATRIX.rename(columns=str.upper).to_csv(),
+        MATRIX.reset_index().iloc[:, ::-1].to_csv(index=False),
+        MATRIX.to_csv(index=False),
+    ],
+    ids=["capitals", "names on the right", "no row names"],
+)
+def test_an_adjacency_matrix(text):
+    assert edges(text.encode()) == list(itertools.pairwise("abcdef"))
+
+
+@pytest.mark.parametrize("frame", [MATRIX.assign(total=2), MATRIX.assign(total=2).T, MATRIX.iloc[:, 1:]])
+def test_a_matrix_with_a_line_too_many_or_too_few_is_no_edge_list(frame):
+    with pytest.raises(InputError, match="only a row or only a column"):
+        read_network(frame.rename_axis("name").to_csv().encode())
+
+
+def test_a_class_in_another_spelling_is_the_same_class():
+    assert labels(CLUBS.replace(b"Officer", b"OFFICER", 2).replace(b"Mr. Hi", "Mr.\u00a0Hi".encode(), 1)) == labels(
+        CLUBS
+    )
+    assert labels(b"node,label\n1,Aa\n2,aa\n3,AA\n")[1] == ["AA", "Aa", "aa"]
+
+
+def test_a_nodes_table_that_matches_nothing_is_refused():
+    with pytest.raises(InputError, match=r"'1\.0'"):
+        read_network(KARATE, nodes=re.sub(rb"(\d),", rb"\1.0,", CLUBS))
 
 
 def test_two_labels_for_one_node_are_refused():

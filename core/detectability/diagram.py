@@ -10,12 +10,15 @@ from core.compiled import reproducible
 from core.control import Control
 from core.detectability.generate import check_size, generate
 from core.detectability.verdict import Phase, detectability
-from core.inference.learning import Schedule, propagate, start_from_noise
+from core.inference.given import fit_given
+from core.inference.learning import Schedule, distance, propagate, start_from_noise
+from core.inference.selection import Effort
 from core.model import Model
 from core.scores import compare, estimated_overlap, likeliest
 
 TOLERANCE = 3e-4  # near the threshold a hint grows slowly, and a looser run would stop before it shows
 MAX_SWEEPS = 500
+FUSED = 0.05  # from noise, two very distinct groups can take one name. Then the fit is this far from the model
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,10 @@ def _trial(model: Model, node_count: int, rng: np.random.Generator, control: Con
     """Overlap, estimated overlap, sweeps, whether it converged, and free energy."""
     graph, planted = generate(model, node_count, seed=int(rng.integers(2**32)), control=control)
     with reproducible():
-        fit = propagate(
-            graph.layout, start_from_noise(graph.layout, model, rng), Schedule(TOLERANCE, MAX_SWEEPS, control)
-        )
+        layout, schedule = graph.layout, Schedule(TOLERANCE, MAX_SWEEPS, control)
+        fit = propagate(layout, start_from_noise(layout, model, rng), schedule)
+        if fit.converged and distance(model, fit.implied) > FUSED:
+            fit = fit_given(layout, model, Effort(schedule, restarts=2), rng)
     found, certainty = likeliest(fit.marginals)
     overlap = compare(graph.layout.from_graph_order(planted), found).overlap or 0.0
     expected = estimated_overlap(certainty, model.group_sizes)

@@ -4,13 +4,12 @@ import re
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from core.arrays import Floats
 from core.errors import InputError
 from core.formats import words
+from core.formats.adjacency import read_adjacency
 from core.formats.edge_table import EdgeTable
-from core.formats.matrix import matrix_edges
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.table import Table, as_numbers
 
@@ -27,7 +26,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
     if (
         options.format != "edgelist"
         and options.source is None
-        and (matrix := _adjacency(table, options.format == "adjacency"))
+        and (matrix := read_adjacency(table, options.format == "adjacency"))
     ):
         return matrix
     if table.names is None and _has_header(table, options):
@@ -184,58 +183,3 @@ def add_reverse(edges: EdgeTable, which: pl.Series) -> None:
         edges.notes.append(
             "The file mixes directed and undirected edges. The undirected ones count in both directions."
         )
-
-
-def _adjacency(table: Table, forced: bool) -> EdgeTable | None:
-    """A square of numbers, with names above it, beside it too, or not at all."""
-    width = len(table.columns)
-    if (
-        not forced
-        and (len(table) > width or (width < 3 and len(table) > 1))
-        and not (width > 4 and table.first_row[0] is None)
-    ):
-        return None
-    named = table if table.names is not None else table.with_header()
-    names, down = named.names or [], named.columns[0].cast(pl.String)
-    if len(named) == width - 1 > 1 and set(down) == set(names[1:]) and down.is_unique().all():
-        ids, others, body, first = down, None, named, 1
-        order = [names.index(name, 1) for name in down]
-    elif (
-        len(named) == width
-        and len(set(names)) == width
-        and (forced or (width > 3 and not words.look_like_names(list(names))))
-    ):
-        ids, others, body, order, first = pl.Series(names), None, named, list(range(width)), 0
-    elif table.names is None and len(table) == width:
-        ids, others, body, order, first = pl.int_range(width, eager=True), None, table, list(range(width)), 0
-    elif (
-        (forced or (width > 4 and not names[0] and named.without_row_numbers() is named))
-        and down.is_unique().all()
-        and not down.null_count()
-    ):
-        ids, others, body, order, first = down, pl.Series(names[1:]), named, list(range(1, width)), 1
-        if set(down) < set(names[1:]) and not forced:
-            raise InputError(f"The adjacency matrix has {width - 1} columns but {len(down)} rows. It is cut short.")
-    else:
-        ids = None
-    columns = [] if ids is None else [body.numbers(index) for index in order]
-    if ids is None or any(column is None for column in columns):
-        if forced or (ids is not None and first and others is None):
-            raise InputError(
-                "An adjacency matrix must be a square of numbers, with the same node names above and beside it, "
-                "or none."
-            )
-        return None
-    values = np.nan_to_num(
-        np.column_stack([column for column in columns if column is not None]), posinf=np.inf, neginf=-np.inf
-    )
-    if (
-        not forced
-        and not first
-        and width <= 3
-        and not (width == 3 and np.isin(values, (0, 1)).all() and not values.diagonal().any())
-    ):
-        return None  # a few rows of a few numbers are likelier to be edges
-    edges = matrix_edges("adjacency", sparse.coo_array(values), ids, others)
-    edges.notes += table.notes
-    return edges

@@ -14,6 +14,7 @@ from core.formats.matrix import read_matrix
 from core.formats.node_table import read_node_table
 from core.formats.options import Limits
 from core.formats.table import MISSING, Table, as_numbers
+from core.formats.words import one_spelling
 
 
 def read_features(given: Any, ids: pl.Series, listed: Ints, limits: Limits) -> tuple[sparse.csr_array, list[str]]:
@@ -87,7 +88,7 @@ def _encoded(table: Table, notes: list[str]) -> sparse.csr_array:
         if column.n_unique() > max(len(column) // 2, 20):
             notes.append(f"features: column {table.name_of(index)!r} is not used, since its values hardly repeat.")
             continue
-        category = column.rank("dense").fill_null(0).to_numpy().astype(np.int32)
+        category = one_spelling(column)[0].rank("dense").fill_null(0).to_numpy().astype(np.int32)
         blocks.append(sparse.csc_array((np.ones(len(column)), (np.arange(len(column)), category)))[:, 1:])
     if not blocks:
         raise InputError("The table has no usable column beside the node ids.")

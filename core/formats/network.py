@@ -12,13 +12,14 @@ from core.formats.content import detect, parse_json, unpack
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
 from core.formats.export import edge_frame
-from core.formats.ids import number_nodes
+from core.formats.ids import ABSENT, locate, number_nodes
 from core.formats.matrix import read_matrix_graph
 from core.formats.node_table import read_node_table
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.records import read_json_graph, read_markup
 from core.formats.table import read_table
+from core.formats.words import one_spelling
 from core.graph import Graph, holds_classes
 
 
@@ -80,12 +81,7 @@ def _assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits
     declared = [] if edges.nodes is None else [(edges.nodes, edges.attributes)]
     if nodes is not None:
         with blame("nodes"):
-            table = read_node_table(
-                nodes, pl.concat([end.cast(pl.String) for end in (edges.source, edges.target)]).unique(), limits
-            )
-        declared.append(
-            (table.columns[0], [column.alias(table.name_of(k)) for k, column in enumerate(table.columns[1:], 1)])
-        )
+            declared.append(_declared_by(nodes, edges, limits))
     ids, (source, target, *positions) = number_nodes(
         [edges.source, edges.target, *(column for column, _ in declared)], limits
     )
@@ -107,6 +103,21 @@ def _assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits
         positions[-1] if positions else np.empty(0, np.int32),
         Reading(edges.format, edges.columns, why, edges.notes),
     )
+
+
+def _declared_by(nodes: Any, edges: EdgeTable, limits: Limits) -> tuple[pl.Series, list[pl.Series]]:
+    """The ids and the attributes of a `nodes` table."""
+    linked = number_nodes([edges.source, edges.target], limits)[0]
+    table = read_node_table(nodes, linked, limits)
+    ids = table.columns[0]
+    if len(apart := ids.filter(locate(linked, ids) == ABSENT)):
+        if len(apart) == len(ids) >= max(len(linked) // 2, 10):
+            raise InputError(
+                f"None of its ids, such as {str(ids[0])[:40]!r}, is among the edges', such as {str(linked[0])[:40]!r}. "
+                "Ids must match exactly."
+            )
+        edges.notes.append(f"The `nodes` table has {len(apart):,} without an edge, such as {str(apart[0])[:40]!r}.")
+    return ids, [column.alias(table.name_of(index)) for index, column in enumerate(table.columns[1:], 1)]
 
 
 def _read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
@@ -148,7 +159,7 @@ def _spread(attributes: list[pl.Series], position: Ints, ids: pl.Series) -> list
 def _edge_labels(edges: EdgeTable, options: ReadOptions, limits: Limits) -> tuple[Ints | None, tuple[str, ...]]:
     if edges.label is None:
         return None, ()
-    column = edges.label.cast(pl.String).fill_null("")
+    column, notes = one_spelling(edges.label.cast(pl.String).fill_null(""))
     names = column.unique().sort()
     if options.label:
         limits.check("labels", len(names), f"The edges have {len(names):,} different labels")
@@ -160,6 +171,7 @@ def _edge_labels(edges: EdgeTable, options: ReadOptions, limits: Limits) -> tupl
         )
         edges.notes.append(f"{edges.columns.pop('label', 'The label')} is not used as an edge label: {reason}.")
         return None, ()
+    edges.notes += notes
     return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.uint8), tuple(names)
 
 

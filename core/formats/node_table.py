@@ -108,6 +108,7 @@ class Labels(NamedTuple):
     codes: Ints  # for each node, its position in `classes`, or UNKNOWN
     classes: list[str]
     unmatched: pl.Series  # ids that are not in the graph
+    notes: list[str]
 
 
 def labels_from_table(table: Table, ids: pl.Series) -> Labels:
@@ -141,12 +142,12 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
     found_labels = labels_from_column(rows["label"].filter(matched))
     codes = np.full(len(ids), UNKNOWN, np.int32)
     codes[position[matched]] = found_labels.codes
-    return Labels(codes, found_labels.classes, rows["id"].filter(~matched).cast(pl.String))
+    return found_labels._replace(codes=codes, unmatched=rows["id"].filter(~matched).cast(pl.String))
 
 
 def labels_from_column(column: pl.Series) -> Labels:
     """Classes stand in order: by value if all are numbers, else as text."""
-    column = _without_missing(column)
+    column, notes = words.one_spelling(_without_missing(column))
     classes = column.unique().drop_nulls().cast(pl.String).sort()
     if not len(classes):
         raise InputError("It labels no node of the graph: all its values are empty.")
@@ -155,7 +156,7 @@ def labels_from_column(column: pl.Series) -> Labels:
     codes = column.replace_strict(
         classes.cast(column.dtype), range(len(classes)), default=UNKNOWN, return_dtype=pl.Int32
     )
-    return Labels(codes.to_numpy(writable=True), classes.to_list(), pl.Series(dtype=pl.String))
+    return Labels(codes.to_numpy(writable=True), classes.to_list(), pl.Series(dtype=pl.String), notes)
 
 
 def _without_missing(column: pl.Series) -> pl.Series:

@@ -1,7 +1,11 @@
-"""What people call the columns of their tables."""
+"""What people call the columns of their tables, and how they spell categories."""
 
 import re
+import unicodedata
 
+import polars as pl
+
+MAX_CATEGORIES = 20_000
 SOURCE = re.compile(
     r"(source|src|from|sender|ego|origin|start|tail|head|citing|parent|follower)(node|vertex)?(n?id|name|index)?"
 )
@@ -31,6 +35,24 @@ def look_like_names(cells: list[str | None]) -> bool:
     patterns = (SOURCE, TARGET, NODE, WEIGHT, LABEL, CLASS)
     known = sum(any(pattern.fullmatch(plain(cell)) for pattern in patterns) for cell in cells if cell)
     return known >= min(2, len(cells))
+
+
+def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Categories that differ only in spacing, Unicode form or letter case take their commonest spelling.
+
+    Short codes, such as the genotypes `Aa` and `aa`, keep their case. Returns the column, and a note on what changed.
+    """
+    if column.dtype != pl.String or column.n_unique() > MAX_CATEGORIES:
+        return column, []
+    counts = column.drop_nulls().alias("name").value_counts().sort(["count", "name"], descending=[True, False])
+    usual: dict[str, str] = {}
+    changed = {}
+    for name in counts["name"]:
+        key = " ".join(unicodedata.normalize("NFC", name).split())
+        if (spelling := usual.setdefault(key.casefold() if len(key) > 2 else key, name)) != name:
+            changed[name] = spelling
+    note = ", ".join(f"{name[:40]!r} as {spelling[:40]!r}" for name, spelling in list(changed.items())[:5])
+    return (column.replace(changed), [f"Spellings were joined: {note}."]) if changed else (column, [])
 
 
 def is_number(cell: str | None) -> bool:

@@ -50,6 +50,7 @@ def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits:
                 "Is it the right column?"
             )
     inputs.arrays[field], inputs.meta[field] = labels.codes.astype(np.int16), labels.classes
+    note(inputs, *(f"{field}: {text}" for text in labels.notes))
     if count := len(labels.unmatched):
         examples = ", ".join(map(repr, labels.unmatched.head(5)))
         note(
