@@ -41,7 +41,9 @@ def growth():
 
 def more_groups():
     for groups in (3, 10, 40):
-        yield _row(groups, 10, 0.3 / groups, 2 * 10**6)
+        row = _row(groups, 10, 0.3 / groups, 2 * 10**6)
+        del row["a sweep"]  # with many groups a job has several fits
+        yield row
 
 
 def report():
