@@ -149,9 +149,10 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def prefetch(_: Any, array: Any, index: Any, to_write: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        row = builder.bitcast(_address(context, builder, array, *arguments[:2]), cgutils.voidptr_t)
+        item = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        row = builder.bitcast(item, cgutils.voidptr_t)
         hints = _I32(int(to_write.literal_value)), _I32(3), _I32(1)
-        for line in range(0, array.dtype.size, _CACHE_LINE):
+        for line in range(0, context.get_abi_sizeof(item.type.pointee), _CACHE_LINE):
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.gep(row, [_I64(line)]), *hints)
 
     return types.void(array, types.int64, to_write), emit
