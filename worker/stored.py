@@ -19,12 +19,12 @@ from worker.arrayfile import Bundle
 
 
 def _pack_frame(frame: pl.DataFrame) -> Array:
-    """As Arrow IPC."""
-    return np.frombuffer(frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer(), np.uint8)
+    """As an Arrow IPC stream."""
+    return np.frombuffer(frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getbuffer(), np.uint8)
 
 
 def _unpack_frame(array: Array) -> pl.DataFrame:
-    return pl.read_ipc(io.BytesIO(array.data))
+    return pl.read_ipc_stream(io.BytesIO(array.data))
 
 
 def pack_network(network: Network) -> Bundle:

@@ -78,6 +78,8 @@ def read_grid(data: bytes, limits: Limits) -> Grid:
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
     text = " ".join(line.split()) if separator == " " else line
     return next(csv.reader([text[:100_000].replace("\r", " ")], delimiter=separator, skipinitialspace=True), [])
 

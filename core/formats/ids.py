@@ -24,11 +24,10 @@ def _as_integers(column: pl.Series) -> pl.Series | None:
         numbers = column.cast(pl.Int64, strict=False)
     else:  # the streaming engine casts on all cores
         numbers = column.to_frame().lazy().cast(pl.Int64, strict=False).collect(engine="streaming").to_series()
-    if numbers.null_count() or (numbers < 0).any():
+    if numbers.null_count() or (values := numbers.to_numpy()).min(initial=0) < 0:
         return None
     if column.dtype != pl.String:
         return numbers
-    values = numbers.to_numpy()
     digits = len(values) + sum(
         np.count_nonzero(values >= 10**power) for power in range(1, len(str(values.max(initial=0))))
     )

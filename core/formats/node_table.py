@@ -16,6 +16,8 @@ from core.formats.records import attribute_columns, id_column, text_column
 from core.formats.table import Table, read_table
 from core.scores import UNKNOWN
 
+_NO_NUMBER = ["NA", "NaN", "nan", ""]
+
 
 def read_node_table(given: Any, ids: pl.Series, limits: Limits) -> Table:
     """A file's bytes, or JSON: ids, records, rows, or a map from id to a value, a row or a record.
@@ -153,9 +155,7 @@ def labels_from_column(column: pl.Series) -> Labels:
         raise InputError("It labels no node of the graph: all its values are empty.")
     if not (numbers := classes.cast(pl.Float64, strict=False)).null_count():
         classes = classes.gather(numbers.arg_sort())
-    codes = column.replace_strict(
-        classes.cast(column.dtype), range(len(classes)), default=UNKNOWN, return_dtype=pl.Int32
-    )
+    codes = column.cast(pl.String).cast(pl.Enum(classes)).to_physical().cast(pl.Int32).fill_null(UNKNOWN)
     return Labels(codes.to_numpy(writable=True), classes.to_list(), pl.Series(dtype=pl.String), notes)
 
 
@@ -163,7 +163,8 @@ def _without_missing(column: pl.Series) -> pl.Series:
     """An empty cell is no label. Nor is NA among numbers; among words it may be North America."""
     if column.dtype != pl.String:
         return column.fill_nan(None) if column.dtype.is_float() else column
-    distinct = column.unique().drop_nulls()
-    numeric = not distinct.filter(~distinct.is_in(["NA", "NaN", "nan", ""])).cast(pl.Float64, strict=False).null_count()
-    missing = [word for word in (["NA", "NaN", "nan", ""] if numeric else [""]) if word in distinct]
-    return column.replace(missing, None) if missing else column
+    distinct = column.unique()
+    if not any(word in _NO_NUMBER for word in distinct):
+        return column
+    numeric = not distinct.filter(~distinct.is_in(_NO_NUMBER)).cast(pl.Float64, strict=False).null_count()
+    return column.replace(_NO_NUMBER if numeric else [""], None)
