@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 
-def minimize_blockmodel_dl(edges, node_count, seed=0, patience=120):
+def minimize_blockmodel_dl(edges, node_count, seed=0, patience=60):
     """The seconds and the groups, or None if graph-tool is not installed or takes longer than `patience`."""
     given = io.BytesIO()
     np.savez(given, edges=edges, node_count=node_count, seed=seed)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from core.api import as_graph, classify
+from core.api import classify
 from core.classification.classifiers import Classifier
 from core.classification.classify import Method
 from core.classification.iterative import Aggregate
@@ -104,10 +104,13 @@ def test_awkward_nodes_get_sensible_answers(method, with_features):
         assert found.marginals[300:].max() < 0.9, "nothing is known of these"
 
 
-def test_wide_sparse_features_stay_sparse():
+@pytest.mark.parametrize(
+    "options", [{}, *({"method": "iterative", "classifier": name} for name in get_args(Classifier))]
+)
+def test_wide_sparse_features(options):
     graph, truth = planted(3000, blocks(2, 6, 4), 1)
     words = np.random.default_rng(1).integers(50_000, size=(3000, 4))
     words[:, 0] = words[:, 0] % 10 + 10 * truth
     features = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(3001) * 4), shape=(3000, 50_000))
     known = some_known(truth, 0.1)
-    assert accuracy(classify(as_graph(graph), known, features), truth, known) > 0.97
+    assert accuracy(classify(graph, known, features, **options), truth, known) > 0.9

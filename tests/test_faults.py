@@ -10,7 +10,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from core.compiled import CACHE_DIR
 from tests.calls import CLUBS, ENDLESS, KARATE, ended, ok, refusal, result, running, stored_files, submit, upload
 from tests.servers import Cavity, until
 
@@ -24,7 +23,9 @@ def fresh(request, tmp_path):
     if request.param == "celery":
         redis, postgres = map(request.getfixturevalue, ("redis", "postgres"))
         settings = {"broker_url": redis.url, "database_url": postgres.new_database()}
-    with Cavity(tmp_path, lease_seconds=3, **settings) as server:
+    server = Cavity(tmp_path, lease_seconds=3, **settings)
+    server.env |= {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    with server:
         yield server
 
 
@@ -57,7 +58,7 @@ def test_a_killed_workers_job_runs_again_and_the_third_loss_fails_it(fresh):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
 def test_everything_survives_a_restart(fresh, how):
-    http, compiled = fresh.http, {path: path.stat().st_mtime for path in CACHE_DIR.rglob("*.nb?")}
+    http = fresh.http
     done = ok(http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
     jobs, workers = [running(http, submit(http, fields=BRIEF)), submit(http, fields=BRIEF)], fresh.workers()
     for process in (fresh.api, *fresh.worker_commands):
@@ -70,7 +71,8 @@ def test_everything_survives_a_restart(fresh, how):
     for job in jobs:
         succeeds_once(fresh, job)
     assert "Traceback" not in fresh.log
-    assert compiled == {path: path.stat().st_mtime for path in CACHE_DIR.rglob("*.nb?")}, "a second start compiled"
+    assert "[cache] data loaded" in fresh.log
+    assert "[cache] data saved" not in fresh.log, "a later start compiled"
 
 
 def test_redis_and_postgresql_restart(tmp_path, redis, postgres):

@@ -31,10 +31,10 @@ def train(
             warnings.simplefilter(
                 "ignore"
             )  # a fit that is nearly converged, or has nearly a class for each row, will do
-            model.fit(columns[rows], targets)
+            model.fit(_narrowed(columns[rows]), targets)
 
     def apply(to: Any) -> Floats:
-        probabilities = np.zeros((to.shape[0], classes), np.float32)
+        to, probabilities = _narrowed(to), np.zeros((to.shape[0], classes), np.float32)
         if len(present) == 1:
             probabilities[:, present] = 1
         elif kind == "svm":
@@ -47,6 +47,13 @@ def train(
         return probabilities
 
     return apply
+
+
+def _narrowed(columns: Any) -> Any:
+    """The trees and the SVM take a sparse matrix only with 32-bit indices."""
+    if not sparse.issparse(columns):
+        return columns
+    return sparse.csr_array((columns.data, *sparse.safely_cast_index_arrays(columns)), shape=columns.shape)
 
 
 def predict(kind: Classifier, columns: Any, labels: Ints, classes: int, strength: float = 10.0) -> Floats:
@@ -65,7 +72,7 @@ def _model(kind: Classifier, examples: int, strength: float, is_sparse: bool) ->
     if kind == "nearest_neighbours":
         return neighbors.KNeighborsClassifier(min(15, 1 + examples // 8), weights="distance")
     if is_sparse or examples < 300:
-        return ensemble.RandomForestClassifier(60, random_state=0)
+        return ensemble.RandomForestClassifier(60, min_samples_leaf=1 if examples < 300 else 2, random_state=0)
     return ensemble.HistGradientBoostingClassifier(
         max_iter=60,
         learning_rate=0.12,

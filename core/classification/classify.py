@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from core.arrays import Floats, Ints
 from core.classification import selection
@@ -24,6 +25,7 @@ from core.scores import UNKNOWN, likeliest
 
 Method = Literal["auto", "relational", "iterative", "belief_propagation", "diffusion"]
 TREES_FROM = 300  # known nodes
+FOREST_UP_TO = 10_000  # known nodes
 TREES_UP_TO = 16  # classes: each takes trees of its own
 SELF_TRAINING_BELOW = 100  # known nodes for each class
 
@@ -131,7 +133,14 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, sele
             "logistic_regression", problem.features, labels, problem.classes, strength=_strength(labels)
         )
     if has_features and known_count >= TREES_FROM and problem.classes <= TREES_UP_TO:
-        methods["neighbours' means, by trees"] = lambda labels: diffusion.neighbour_means(labels, "trees")
+        if (
+            sparse.issparse(problem.features) and known_count <= FOREST_UP_TO
+        ):  # trees split words better than their sums
+            methods["features alone, by trees"] = lambda labels: predict(
+                "trees", problem.features, labels, problem.classes
+            )
+        else:
+            methods["neighbours' means, by trees"] = lambda labels: diffusion.neighbour_means(labels, "trees")
     return methods
 
 

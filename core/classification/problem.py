@@ -75,7 +75,7 @@ def _scaled(features: Any) -> Any:
         return sparse.csr_array(
             TfidfTransformer().fit_transform(sparse.csr_array(features, dtype=np.float64)), dtype=np.float32
         )
-    if sparse.issparse(features) and features.shape[1] <= 50:
-        features = features.toarray()
+    if sparse.issparse(features):
+        features = features.toarray() if features.shape[1] <= 50 else sparse.csr_array(features)
     standard = StandardScaler(with_mean=not sparse.issparse(features)).fit_transform(features.astype(np.float64))
     return (standard / np.sqrt(features.shape[1])).astype(np.float32)

@@ -121,7 +121,7 @@ class Beliefs:
 
     def sweep(self, *, damping: float = 0.0, cavity: bool = True, measure: bool = False) -> float:
         """Update every node once, and return the root-mean-square change of the marginals."""
-        repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
+        repulsion, power = np.ascontiguousarray(self._couplings.repulsion), 1 / self._couplings.fraction
         rules = kernels.Rules(
             rows(self._matrices), self._shortcut, repulsion, self._safe_run, power, damping, cavity, measure
         )
