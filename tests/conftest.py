@@ -6,6 +6,8 @@ import pytest
 from tests import reference
 from tests.servers import Cavity, Postgres, Redis, postgres_program
 
+os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # as in a worker: idle threads must not starve other tests
+
 
 def need(found, what):
     if not found:

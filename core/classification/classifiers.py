@@ -72,7 +72,7 @@ def _model(kind: Classifier, examples: int, strength: float, is_sparse: bool) ->
     if kind == "nearest_neighbours":
         return neighbors.KNeighborsClassifier(min(15, 1 + examples // 8), weights="distance")
     if is_sparse or examples < 300:
-        return ensemble.RandomForestClassifier(60, min_samples_leaf=1 if examples < 300 else 2, random_state=0)
+        return ensemble.RandomForestClassifier(60, random_state=0)
     return ensemble.HistGradientBoostingClassifier(
         max_iter=60,
         learning_rate=0.12,
