@@ -155,9 +155,11 @@ def _checked(
     if not doubted:
         return best, fit, True
     schedule = Schedule(RACE_TOLERANCE, RACE_SWEEPS, control)
-    learnt, best = max(((learn(layout, one.as_start(), schedule), one) for one in doubted), key=lambda x: score(x[0]))
+    learnt, winner = max(((learn(layout, one.as_start(), schedule), one) for one in doubted), key=lambda x: score(x[0]))
     structured = score(learnt) > chance
-    return best, learnt if structured and method == "iac" else _last_fit(best, method, control), structured
+    if structured and method == "iac":
+        return winner, learnt, True
+    return winner, fit if winner is best else _last_fit(winner, method, control), structured
 
 
 def _last_fit(partition: _Partition, method: Method, control: Control) -> Fit:

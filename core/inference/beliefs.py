@@ -107,7 +107,8 @@ class Beliefs:
         self._shortcut = rows(_shortcut(self._factors, width))
         self._log_scale = float(layout.kind_slots @ (top - ranges / 2).ravel()) / 2 / couplings.fraction
         self._safe_run = int(SAFE_LOG_RANGE / max(ranges.max(), 1e-3))
-        self._couplings = couplings
+        # numba would compile the sweep again for a transposed matrix.
+        self._couplings = couplings._replace(repulsion=np.ascontiguousarray(couplings.repulsion))
         log_priors = padded(np.maximum(couplings.log_priors / kernels.LN2, IMPOSSIBLE), width, IMPOSSIBLE)
         self._wiring = kernels.Wiring(
             layout.offsets,
@@ -121,7 +122,7 @@ class Beliefs:
 
     def sweep(self, *, damping: float = 0.0, cavity: bool = True, measure: bool = False) -> float:
         """Update every node once, and return the root-mean-square change of the marginals."""
-        repulsion, power = np.ascontiguousarray(self._couplings.repulsion), 1 / self._couplings.fraction
+        repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
         rules = kernels.Rules(
             rows(self._matrices), self._shortcut, repulsion, self._safe_run, power, damping, cavity, measure
         )
