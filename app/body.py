@@ -12,9 +12,9 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 
 from app.problems import unknown_field
-from core.errors import InputError, blame
 from core.formats.content import parse_json
 from core.formats.options import Limits
+from core.things.errors import InputError, blame
 from worker.jobs.fields import Upload
 
 IN_MEMORY = 1 << 20  # a larger body goes to the disk as it arrives

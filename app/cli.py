@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import ValidationError
 
-from core.errors import InputError
+from core.things.errors import InputError
 from worker import process
 from worker.settings import Settings
 

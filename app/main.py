@@ -14,7 +14,7 @@ from app import openapi, problems
 from app.guard import Guard
 from app.routes import answers, graphs, health, jobs, page, submit
 from app.service import Service
-from core.errors import InputError
+from core.things.errors import InputError
 
 DESCRIPTION = (
     "Finds the groups in a network, and says how far to trust them. "

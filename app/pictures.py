@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats, Ints
 from core.drawing import edges_between, positions, ring
-from core.graph import Graph
-from core.inference.merging import coarse_groups
+from core.fitting.merging import coarse_groups
+from core.things.arrays import Floats, Ints
+from core.things.graph import Graph
 from worker.stored import Answers
 
 LISTED_NODES = 10_000

@@ -7,8 +7,8 @@ import polars as pl
 
 from benchmarks.harness import duration, serving, timed, timed_job
 from core.api import cluster, compare, detectability, generate, infer
-from core.classification.classify import Method
-from core.graph import Graph
+from core.tasks.classify.task import Method
+from core.things.graph import Graph
 from tests import reference
 from tests.reference import IAC_MODELS, LABELLED, VARIED_MODELS, data_file, tools
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from core.arrays import Floats, Ints
-from core.compiled import kernel
-from core.graph import Graph
+from core.kernels.compiled import kernel
+from core.things.arrays import Floats, Ints
+from core.things.graph import Graph
 
 PAIR_BUDGET = 5e8  # nodes² × steps
 OUTSKIRTS = 2.4  # standard deviations. Strays beyond are drawn in, or they would shrink the picture

@@ -7,14 +7,14 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from core.api import Model, classify, generate, infer, read_network
-from core.compiled import CACHE_DIR
 from core.drawing import positions, ring
-from core.gather import gather
-from core.graph import Graph
-from core.inference.beliefs import Beliefs
-from core.inference.degrees import rewired
-from core.inference.likelihood import couplings_of
-from core.vector import aligned
+from core.fitting.beliefs import Beliefs
+from core.fitting.degrees import rewired
+from core.fitting.likelihood import couplings_of
+from core.kernels.compiled import CACHE_DIR
+from core.kernels.gather import gather
+from core.kernels.vector import aligned
+from core.things.graph import Graph
 
 WIDTHS = (128, 64, 32, 16, 8, 4, 2)  # more than 128 groups are rare, and compile on first use
 

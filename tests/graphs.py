@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from core.graph import Graph
+from core.things.graph import Graph
 
 
 def blocks(groups, within, between):

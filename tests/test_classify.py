@@ -8,10 +8,10 @@ import pytest
 from scipy import sparse
 
 from core.api import classify
-from core.classification.classifiers import Classifier
-from core.classification.classify import Method
-from core.classification.iterative import Aggregate
-from core.graph import Graph
+from core.tasks.classify.classifiers import Classifier
+from core.tasks.classify.iterative import Aggregate
+from core.tasks.classify.task import Method
+from core.things.graph import Graph
 from tests.calls import result
 from tests.graphs import blocks, planted
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from core.api import Model, cluster, compare, detectability, infer
-from core.graph import Graph
+from core.things.graph import Graph
 from tests.graphs import blocks, dense_planted, noise, planted, symmetric
 from tests.reference import IAC_MODELS
 

@@ -7,8 +7,8 @@ import sys
 SUM_ROWS = """
 import sys
 import numpy as np
-from core.gather import gather
-from core.vector import padded
+from core.kernels.gather import gather
+from core.kernels.vector import padded
 
 for width in map(int, sys.argv[1:]):
     table = padded(np.arange(3.0 * width).reshape(3, width), width)

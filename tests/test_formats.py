@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from core.api import InputError, ReadOptions, read_network
-from core.errors import LimitError
 from core.formats.export import edge_frame
 from core.formats.options import Limits
+from core.things.errors import LimitError
 from tests.calls import CLUBS, KARATE, ok, result, upload
 from tests.writers import EDGE_LISTS, PACKINGS, WITH_NODES, WRITERS, random_graph, zipped
 

@@ -9,7 +9,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from core.layout import LOOKAHEAD, PARTS
+from core.kernels.layout import LOOKAHEAD, PARTS
 from tests.calls import refusal, result
 from tests.servers import Cavity
 from worker import arrayfile

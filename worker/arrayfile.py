@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from core.arrays import Array
+from core.things.arrays import Array
 from worker.errors import Refusal
 
 MAGIC = b"\x89Cavity\n"

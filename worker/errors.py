@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from core.errors import InputError, LimitError
+from core.things.errors import InputError, LimitError
 
 DATABASE_AWAY = (OperationalError, InterfaceError, PoolTimeout)
 

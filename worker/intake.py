@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
-from core.errors import InputError, LimitError, blame
 from core.formats.network import Network, read_network, revised
 from core.formats.options import ReadOptions
+from core.things.errors import InputError, LimitError, blame
 from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs.fields import GraphFields, Upload, content

@@ -11,7 +11,7 @@ from typing import NoReturn
 import psutil
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from core.control import Control
+from core.things.control import Control
 from worker import arrayfile
 from worker.database import Row
 from worker.errors import DATABASE_AWAY, Problem, explain

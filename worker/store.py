@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from core.formats.network import Network, Reading
-from core.graph import Cleanup
+from core.things.graph import Cleanup
 from worker import arrayfile
 from worker.arrayfile import Bundle, Draft
 from worker.database import Row

@@ -7,14 +7,14 @@ from dataclasses import asdict, astuple, dataclass, fields, replace
 import numpy as np
 import polars as pl
 
-from core.arrays import Array, Floats, Ints
-from core.errors import InputError
+from core.fitting.merging import Merge, view
 from core.formats.export import pieces
 from core.formats.network import Network, Reading
-from core.graph import Cleanup, Graph
-from core.inference.merging import Merge, view
-from core.layout import Layout
-from core.scores import likeliest
+from core.kernels.layout import Layout
+from core.things.arrays import Array, Floats, Ints
+from core.things.errors import InputError
+from core.things.graph import Cleanup, Graph
+from core.things.scores import likeliest
 from worker.arrayfile import Bundle
 
 

@@ -6,7 +6,7 @@ import secrets
 
 import sqlalchemy as sa
 
-from core.errors import InputError
+from core.things.errors import InputError
 from worker.database import Row
 from worker.tables import NOW, graphs, jobs, tokens
 

@@ -1,0 +1,1 @@
+"""Reading and writing what people have: files, tables and Python objects."""

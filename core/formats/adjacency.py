@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from core.errors import InputError
 from core.formats import words
 from core.formats.edge_table import EdgeTable
 from core.formats.matrix import matrix_edges
 from core.formats.table import Table
+from core.things.errors import InputError
 
 _NO_SQUARE = "An adjacency matrix must be a square of numbers, with the same node names above and beside it, or none."
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats
-from core.errors import InputError
 from core.formats.ids import ABSENT, locate
 from core.formats.node_table import read_node_table
 from core.formats.options import Limits
+from core.things.arrays import Floats
+from core.things.errors import InputError
 
 
 def read_potential(

@@ -14,8 +14,8 @@ from typing import IO, Any
 import numpy as np
 from polars.exceptions import PanicException
 
-from core.errors import InputError
 from core.formats.options import Format, Limits
+from core.things.errors import InputError
 
 BOM = b"\xef\xbb\xbf"
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}

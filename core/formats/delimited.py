@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from core.errors import InputError
 from core.formats.options import Limits
+from core.things.errors import InputError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # the first wins a tie
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 20, 200

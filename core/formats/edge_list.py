@@ -5,13 +5,13 @@ import re
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats
-from core.errors import InputError
 from core.formats import words
 from core.formats.adjacency import read_adjacency
 from core.formats.edge_table import EdgeTable
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.table import Table, as_numbers
+from core.things.arrays import Floats
+from core.things.errors import InputError
 
 
 def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:

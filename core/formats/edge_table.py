@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from core.arrays import Floats
+from core.things.arrays import Floats
 
 
 @dataclass

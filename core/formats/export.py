@@ -6,8 +6,8 @@ from xml.sax.saxutils import quoteattr
 
 import polars as pl
 
-from core.errors import InputError
-from core.graph import Graph
+from core.things.errors import InputError
+from core.things.graph import Graph
 
 PIECE_CELLS = 1 << 20
 _FORMULA = r"^[=+\-@\t\r]"

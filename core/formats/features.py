@@ -6,8 +6,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from core.arrays import Floats, Ints
-from core.errors import InputError
 from core.formats.content import detect, unpack
 from core.formats.ids import ABSENT, locate
 from core.formats.matrix import read_matrix
@@ -15,6 +13,8 @@ from core.formats.node_table import read_node_table
 from core.formats.options import Limits
 from core.formats.table import MISSING, Table, as_numbers
 from core.formats.words import one_spelling
+from core.things.arrays import Floats, Ints
+from core.things.errors import InputError
 
 
 def read_features(given: Any, ids: pl.Series, listed: Ints, limits: Limits) -> tuple[sparse.csr_array, list[str]]:

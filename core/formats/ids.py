@@ -6,9 +6,9 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from core.arrays import Ints
-from core.compiled import kernel
 from core.formats.options import Limits
+from core.kernels.compiled import kernel
+from core.things.arrays import Ints
 
 ABSENT = -1
 THREADED_ROWS = 100_000

@@ -8,11 +8,11 @@ import polars as pl
 import scipy.io
 from scipy import sparse
 
-from core.arrays import Array
-from core.errors import InputError
 from core.formats.content import reading
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Format, Limits
+from core.things.arrays import Array
+from core.things.errors import InputError
 
 
 def read_matrix(data: bytes, kind: Format, limits: Limits) -> sparse.coo_array | Array:

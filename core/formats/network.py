@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from core.arrays import Ints
-from core.errors import InputError, blame
 from core.formats.content import detect, parse_json, unpack
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
@@ -20,7 +18,9 @@ from core.formats.pajek import read_pajek
 from core.formats.records import read_json_graph, read_markup
 from core.formats.table import read_table
 from core.formats.words import one_spelling
-from core.graph import Graph, holds_classes
+from core.things.arrays import Ints
+from core.things.errors import InputError, blame
+from core.things.graph import Graph, holds_classes
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from core.arrays import Ints
-from core.errors import InputError
 from core.formats import words
 from core.formats.content import detect, parse_json, unpack
 from core.formats.ids import ABSENT, locate
 from core.formats.options import Limits
 from core.formats.records import attribute_columns, id_column, text_column
 from core.formats.table import Table, read_table
-from core.scores import UNKNOWN
+from core.things.arrays import Ints
+from core.things.errors import InputError
+from core.things.scores import UNKNOWN
 
 _NO_NUMBER = ["NA", "NaN", "nan", ""]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from core.errors import LimitError
+from core.things.errors import LimitError
 
 Format = Literal["edgelist", "adjacency", "excel", "parquet", "mtx", "npz", "gml", "graphml", "gexf", "pajek", "json"]
 NO_COLUMN = "none"

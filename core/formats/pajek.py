@@ -5,12 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
-from core.errors import InputError
 from core.formats.content import reading
 from core.formats.edge_list import add_reverse
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Limits
 from core.formats.words import is_number
+from core.things.errors import InputError
 
 _TOKEN = re.compile(r'"([^"]*)"|(\S+)')
 

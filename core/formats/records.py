@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 from defusedxml import DefusedXmlException, ElementTree
 
-from core.errors import InputError
 from core.formats import words
 from core.formats.content import check_brackets, reading
 from core.formats.edge_table import EdgeTable
 from core.formats.options import NO_COLUMN, Format, Limits, ReadOptions
 from core.formats.table import as_numbers
+from core.things.errors import InputError
 
 Record = dict[str, Any]
 _SCALARS = (str, int, float, bool)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats
-from core.errors import InputError
 from core.formats import words
 from core.formats.content import detect, reading
 from core.formats.delimited import SEPARATORS, read_grid
 from core.formats.options import Limits
+from core.things.arrays import Floats
+from core.things.errors import InputError
 
 MISSING = [
     "NA",

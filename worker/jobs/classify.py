@@ -6,16 +6,16 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy import sparse
 
-from core.arrays import Ints
-from core.classification.classifiers import Classifier
-from core.classification.classify import Method, check_request, classify
-from core.classification.iterative import Aggregate
-from core.classification.problem import DIMENSIONS, MAX_CELLS
-from core.classification.selection import Validation
-from core.errors import InputError, blame
 from core.formats.beliefs import read_potential, read_priors
 from core.formats.features import read_features
-from core.scores import UNKNOWN
+from core.tasks.classify.blending import Validation
+from core.tasks.classify.classifiers import Classifier
+from core.tasks.classify.iterative import Aggregate
+from core.tasks.classify.problem import DIMENSIONS, MAX_CELLS
+from core.tasks.classify.task import Method, check_request, classify
+from core.things.arrays import Ints
+from core.things.errors import InputError, blame
+from core.things.scores import UNKNOWN
 from worker.arrayfile import Bundle
 from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
 from worker.jobs.infer import TRIANGLES

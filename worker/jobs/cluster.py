@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from core.clustering.iac import Method, cluster
-from core.detectability.recovery import Recovery
-from core.grouping import check_groups
-from core.inference.edges import check_use
+from core.fitting.meaning import check_use
+from core.judging.grouping import check_groups
+from core.judging.recovery import Recovery
+from core.tasks.cluster import Method, cluster
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from core.detectability.recovery import Recovery
-from core.detectability.verdict import Phase, detectability
-from core.errors import InputError
-from core.grouping import check_groups
-from core.inference.infer import infer
+from core.judging.grouping import check_groups
+from core.judging.recovery import Recovery
+from core.judging.verdict import Phase, detectability
+from core.tasks.infer import infer
+from core.things.errors import InputError
 from worker.jobs.fields import NodeCount, Table
 from worker.jobs.grouping import SearchRequest, plan_search
 from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work

@@ -6,7 +6,7 @@ from typing import IO, Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
 from core.formats.options import Format, ReadOptions
-from core.model import MAX_GROUPS
+from core.things.model import MAX_GROUPS
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
-from core.detectability.generate import check_size, expected_edges, generate
 from core.formats.network import Network, Reading
 from core.formats.options import Limits
-from core.model import Model
+from core.things.model import Model
+from core.things.sampling import check_size, expected_edges, generate
 from worker.jobs.fields import JobRequest, NodeCount
 from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import ModelFields

@@ -4,12 +4,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from core.detectability.verdict import Verdict
-from core.graph import Graph
-from core.grouping import Grouping
-from core.inference.edges import EdgeUse, Weights
-from core.inference.merging import Merge
-from core.inference.selection import Candidate
+from core.fitting.meaning import EdgeUse, Weights
+from core.fitting.merging import Merge
+from core.judging.grouping import Grouping
+from core.judging.verdict import Verdict
+from core.searching.selection import Candidate
+from core.things.graph import Graph
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
 from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of, sweep_memory
 from worker.jobs.labels import Scored, add_labels, scored

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from core.errors import InputError
-from core.inference.edges import check_use
-from core.inference.infer import Method, check_request, infer
+from core.fitting.meaning import check_use
+from core.tasks.infer import Method, check_request, infer
+from core.things.errors import InputError
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import ModelFields

@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from core.control import Control
 from core.formats.network import Network
-from core.graph import Graph
+from core.things.control import Control
+from core.things.graph import Graph
 from worker.arrayfile import Bundle
 from worker.jobs.fields import JobRequest
 from worker.settings import Lane, Settings

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from core.arrays import Ints
-from core.errors import InputError, LimitError, blame
 from core.formats.network import Network
 from core.formats.node_table import labels_from_column, labels_from_table, read_node_table
 from core.formats.options import Limits
-from core.scores import UNKNOWN, confusion, score
+from core.things.arrays import Ints
+from core.things.errors import InputError, LimitError, blame
+from core.things.scores import UNKNOWN, confusion, score
 from worker.arrayfile import Bundle
 from worker.jobs.fields import content
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
-from core.errors import InputError, blame
-from core.graph import MAX_LABELS
-from core.model import DEFAULT_DEGREE_EXPONENT, DEGREE_EXPONENTS, MAX_AFFINITY, Model
+from core.things.errors import InputError, blame
+from core.things.graph import MAX_LABELS
+from core.things.model import DEFAULT_DEGREE_EXPONENT, DEGREE_EXPONENTS, MAX_AFFINITY, Model
 from worker.jobs.fields import Groups, Strict
 
 Matrix = list[list[float]]

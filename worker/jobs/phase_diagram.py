@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from core.detectability.diagram import Point, grid, phase_diagram
-from core.errors import LimitError
-from core.model import MAX_GROUPS
+from core.tasks.phase_diagram import Point, grid, phase_diagram
+from core.things.errors import LimitError
+from core.things.model import MAX_GROUPS
 from worker.jobs.fields import ONE_OR_MORE, JobRequest, NodeCount
 from worker.jobs.generate import checked_edges, generation_memory
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, sweep_memory

@@ -1,0 +1,1 @@
+"""Fitting one model to one graph: belief propagation and EM, exact moves and merges, the spectrum."""

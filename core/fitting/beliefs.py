@@ -1,0 +1,145 @@
+"""The messages on one graph, and sweeps over them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.kernels import sweep as kernels
+from core.kernels.layout import PARTS, Layout
+from core.kernels.vector import aligned, padded, rows, width_for
+from core.things.arrays import Floats, Ints
+
+IMPOSSIBLE = -1e30  # log₂ of the prior of a group that a node cannot be in
+MAX_LOG_RANGE = 40 * kernels.LN2  # of the entries of one matrix
+SAFE_LOG_RANGE = 60 * kernels.LN2  # of a product of factors
+PACKED_ABOVE = 1 << 19  # lanes of messages. Past the fast caches, 16-bit messages are worth their rounding
+PACKED_TOLERANCE = 2e-4
+THREADED_LANES = 1 << 14
+FALSE_SHARING_ROWS = 16
+
+
+class Couplings(NamedTuple):
+    """A model as the sweep sees it."""
+
+    log_priors: Floats  # 1 × q, or a row for each position
+    log_factors: Floats  # labels × q × q: what an edge from group a to group b brings
+    repulsion: Floats  # q × q: the energy of every ordered pair of nodes, for each unit of θ_out θ_in
+    fraction: float = 1.0  # of an edge that a cavity message leaves out
+
+
+class Measurement(NamedTuple):
+    log_likelihood: float  # −N f
+    edge_counts: Floats  # labels × q × q. Undirected edges count in both orders
+
+
+def kind_matrices(layout: Layout, log_factors: Floats) -> Floats:
+    """For each kind of pair, the sum of its channels' log factors, as sender's group × receiver's group, flattened."""
+    channels = log_factors.transpose(0, 2, 1)
+    if layout.directed:
+        channels = np.concatenate([channels, log_factors])
+    return np.asarray(layout.kind_channels @ channels.reshape(len(channels), -1))
+
+
+def _shortcut(factors: Floats, width: int) -> Floats:
+    """A message sums to 1, so its product with a diagonal plus equal rows takes q steps and not q²."""
+    matrix, lines = factors[0], np.zeros((2, width), np.float32)
+    common = np.append(matrix[-1, :-1], matrix[0, -1])
+    if len(factors) > 1 or not ((matrix == common) | np.eye(len(matrix), dtype=bool)).all():
+        return lines[:0]
+    lines[1], lines[:, : len(matrix)] = 1, (matrix.diagonal() - common, common)
+    return lines if lines.min() >= 0 else lines[:0]  # a negative diagonal would cancel digits
+
+
+class Beliefs:
+    """Messages and marginals in layout order. Call `couple` and `start`, then `sweep`."""
+
+    def __init__(
+        self, layout: Layout, groups: int, *, weighted: bool = False, tolerance: float = 0, packed: bool = False
+    ) -> None:
+        """Messages are packed into 16 bits if asked, or where that pays and `tolerance` allows it."""
+        self.layout, self.groups = layout, groups
+        self._width = width = width_for(groups)
+        self._weights = layout.weights if weighted else np.empty((0, 1), np.float32)
+        self._marginals = aligned(layout.node_count, width)
+        self._totals = np.zeros((kernels.SUMS, width))
+        self._matrices = aligned(len(layout.kind_slots) * width, width)
+        self._matrices[:, groups:] = 1
+        self._pairs = np.zeros(self._matrices.shape)
+        lengths = (2, PARTS * kernels.SUMS, PARTS * (len(self._pairs) + FALSE_SHARING_ROWS))
+        field, sums, pair_sums = (aligned(length, width) for length in lengths)
+        self._lanes = field, sums, pair_sums
+        packed |= layout.slot_count * width > PACKED_ABOVE and tolerance >= PACKED_TOLERANCE
+        messages = aligned(layout.slot_count, width, np.uint16 if packed else np.float32)
+        kept = aligned(PARTS * (kernels.KEPT + FALSE_SHARING_ROWS), width)
+        self._state = kernels.State(*map(rows, (messages, self._marginals, field, kept, sums, pair_sums)))
+
+    @property
+    def marginals(self) -> Floats:
+        return self._marginals[:, : self.groups]
+
+    @property
+    def group_sizes(self) -> Floats:
+        """The mean marginal."""
+        mass = np.maximum(self._totals[0, : self.groups], 0)
+        return np.asarray(mass / mass.sum())
+
+    def start(self, table: Floats, choice: Ints) -> None:
+        """Start each node from the row of `table` that it chooses."""
+        layout, choice = self.layout, choice.astype(np.int32, copy=False)
+        state = self._state
+        kernels.begin(
+            layout.offsets, layout.neighbour, rows(padded(table, self._width)), choice, state.messages, state.marginals
+        )
+        self._totals[:3, : self.groups] = np.bincount(choice, minlength=len(table)) @ table
+        if len(self._weights):
+            for row, column in ((1, 0), (2, -1)):
+                self._totals[row, : self.groups] = np.bincount(choice, self._weights[:, column], len(table)) @ table
+
+    def couple(self, couplings: Couplings) -> None:
+        """Use these couplings from the next sweep on."""
+        layout, groups, width = self.layout, self.groups, self._width
+        logs = couplings.fraction * kind_matrices(layout, couplings.log_factors)
+        top = logs.max(axis=1, keepdims=True)
+        logs = np.maximum(logs - top, -MAX_LOG_RANGE)
+        ranges = -logs.min(axis=1, keepdims=True)
+        self._factors = np.exp(logs + ranges / 2).reshape(-1, groups, groups)
+        self._matrices.reshape(-1, width, width)[:, :groups, :groups] = self._factors
+        self._shortcut = rows(_shortcut(self._factors, width))
+        self._log_scale = float(layout.kind_slots @ (top - ranges / 2).ravel()) / 2 / couplings.fraction
+        self._safe_run = int(SAFE_LOG_RANGE / max(ranges.max(), 1e-3))
+        # numba would compile the sweep again for a transposed matrix.
+        self._couplings = couplings._replace(repulsion=np.ascontiguousarray(couplings.repulsion))
+        log_priors = padded(np.maximum(couplings.log_priors / kernels.LN2, IMPOSSIBLE), width, IMPOSSIBLE)
+        self._wiring = kernels.Wiring(
+            layout.offsets,
+            layout.opposite,
+            layout.kind,
+            layout.cuts,
+            self._weights,
+            rows(log_priors),
+            THREADED_LANES // max(width, 8),
+        )
+
+    def sweep(self, *, damping: float = 0.0, cavity: bool = True, measure: bool = False) -> float:
+        """Update every node once, and return the root-mean-square change of the marginals."""
+        repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
+        rules = kernels.Rules(
+            rows(self._matrices), self._shortcut, repulsion, self._safe_run, power, damping, cavity, measure
+        )
+        self._totals[3] = 0
+        if measure:
+            self._pairs[:] = 0
+        self._log_z = kernels.sweep(self._wiring, rules, self._state, self._lanes, self._totals, self._pairs)
+        return float(np.sqrt(self._totals[3].sum() / self.layout.node_count))
+
+    def measurement(self) -> Measurement:
+        """What the last sweep found, which must have measured."""
+        layout, groups, width = self.layout, self.groups, self._width
+        out_mass, in_mass = self._totals[1:3, :groups]
+        log_likelihood = self._log_z + self._log_scale - out_mass @ self._couplings.repulsion @ in_mass
+        by_kind = self._pairs.reshape(-1, width, width)[:, :groups, :groups] * self._factors
+        by_channel = (layout.kind_channels.T @ by_kind.reshape(len(by_kind), -1)).reshape(-1, groups, groups)
+        # Each edge is seen from both its ends. Rows are the sender's group, which is the target's for an edge going
+        # out.
+        counts = (by_channel[: layout.label_count].transpose(0, 2, 1) + by_channel[-layout.label_count :]) / 2
+        return Measurement(float(log_likelihood), counts)

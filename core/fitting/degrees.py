@@ -1,0 +1,132 @@
+"""What a graph's degrees explain by themselves. Groups count as structure only beyond that."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from core.kernels.compiled import kernel
+from core.kernels.layout import Layout
+from core.things.arrays import Floats, Ints
+from core.things.graph import Graph
+from core.things.model import Model
+
+MAX_CLASSES = 200
+SWAPS_PER_EDGE = 6
+
+
+class Degrees:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._density = (
+            min(layout.mean_degree / layout.node_count, 0.99) if layout.dense and layout.one_label_per_pair else 0
+        )
+
+    @cached_property
+    def _histogram(self) -> tuple[Floats, Ints]:
+        """The distinct degrees, or pairs of out- and in-degree, and how many nodes have each."""
+        degrees = self._layout.degrees.astype(np.int64)
+        keys, counts = np.unique(degrees[:, 0] << 32 | degrees[:, -1], return_counts=True)
+        return np.column_stack(np.divmod(keys, 1 << 32))[:, : degrees.shape[1]].astype(float), counts
+
+    @cached_property
+    def uneven(self) -> bool:
+        """Whether they vary more than in a graph whose nodes are all alike, by three standard errors."""
+        degrees, mean = self._layout.degrees, self._layout.mean_degree
+        dispersion = float(degrees.var()) / (mean * (1 - self._density))
+        return bool(dispersion - 1 > 3 * np.sqrt(2 / degrees.size))
+
+    @cached_property
+    def weight_moment(self) -> float:
+        """⟨θ²⟩ of the weights behind the degrees, which is the mean excess degree over the mean degree."""
+        degrees, counts = self._histogram
+        total = degrees.sum(axis=1)
+        return max(float(counts @ (total * (total - 1)) * counts.sum() / (counts @ total) ** 2), 1.0)
+
+    @cached_property
+    def gain(self) -> float:
+        """The log-likelihood won by letting each node's expected degree come from any distribution."""
+        roots, spacing = np.sqrt(self._histogram[0]), 1.0
+        while len(cells := np.unique(np.round(roots / spacing), axis=0)) > MAX_CLASSES:
+            spacing *= 1.5
+        return self._mixture_gain((cells * spacing) ** 2 + 0.1, np.full(len(cells), 1 / len(cells)), 30)
+
+    def gain_of_groups(self, model: Model) -> float:
+        """The part of a plain model's gain that comes only from its groups' differing degrees."""
+        means = np.column_stack([model.out_degrees, model.in_degrees])[:, : self._layout.degrees.shape[1]]
+        return self._mixture_gain(means, model.group_sizes, 8) if self.uneven else 0.0
+
+    def _mixture_gain(self, means: Floats, shares: Floats, steps: int) -> float:
+        degrees, counts = self._histogram
+        for _ in range(steps):
+            membership = softmax(self._log_probability(means) + np.log(shares), axis=1) * counts[:, None]
+            sizes = membership.sum(axis=0) + 1e-12
+            means, shares = membership.T @ degrees / sizes[:, None], sizes / sizes.sum()
+        mixture = np.logaddexp.reduce(self._log_probability(means) + np.log(shares), axis=1)
+        alike = self._log_probability(np.full((1, degrees.shape[1]), self._layout.mean_degree))[:, 0]
+        return max(float(counts @ (mixture - alike)), 0.0)
+
+    def _log_probability(self, means: Floats) -> Floats:
+        """Poisson, or binomial in a dense graph, less the terms that do not depend on the means."""
+        degrees, node_count = self._histogram[0], self._layout.node_count
+        log_absent = np.log(np.maximum(1 - means / node_count, 1e-9)) if self._density else -means / node_count
+        log_odds = np.log(np.maximum(means, 1e-9)) - (log_absent if self._density else 0)
+        return np.asarray(degrees @ log_odds.T + node_count * log_absent.sum(axis=1))
+
+    @cached_property
+    def crowding(self) -> float:
+        """About how much likelihood hubs give away because two nodes cannot be linked twice.
+
+        The degree-corrected model expects several edges between two hubs. Finding at most one looks
+        like structure, though the degrees alone force it.
+        """
+        degrees, counts = self._histogram
+        ends = self._layout.mean_degree * self._layout.node_count
+        bands = []
+        for side in (degrees[:, 0], degrees[:, -1]):
+            band = (4 * np.log2(side + 1)).astype(int)
+            nodes = np.bincount(band, counts)
+            bands.append((np.bincount(band, counts * side) / np.maximum(nodes, 1), nodes))
+        (out, senders), (into, receivers) = bands
+        expected = np.outer(out, into) / ends
+        lost = np.where(expected > 0.3, expected - np.log1p(expected), 0)
+        return float(senders @ lost @ receivers) / (1 if self._layout.directed else 2)
+
+
+def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
+    """A random graph with the same degrees, by swapping the ends of edges. Labels are shuffled."""
+    source, target = graph.source.astype(np.int64), graph.target.astype(np.int64)
+    label = None if graph.label is None else rng.permutation(graph.label)
+    _swap_ends(source, target, graph.directed, rng)
+    return Graph.from_edges(
+        graph.node_count, source, target, label=label, edge_labels=graph.edge_labels, directed=graph.directed
+    )
+
+
+@kernel(allocates=False)
+def _cell(u: int, v: int, directed: bool, mask: int) -> int:
+    if not directed and u > v:
+        u, v = v, u
+    mixed = np.uint64(u << 32 | v) * np.uint64(0x9E3779B97F4A7C15)
+    return int(np.int64((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(24)) & mask)
+
+
+@kernel()
+def _swap_ends(source: Ints, target: Ints, directed: bool, rng: np.random.Generator) -> None:
+    """Pairs are counted in a hash table without keys. A collision only refuses a swap that was allowed."""
+    count = len(source)
+    mask = (1 << int(np.log2(count) + 7)) - 1
+    linked = np.zeros(mask + 1, np.uint8)
+    for edge in range(count):
+        linked[_cell(source[edge], target[edge], directed, mask)] += 1
+    for _ in range(SWAPS_PER_EDGE * count):
+        first, second = int(rng.random() * count), int(rng.random() * count)
+        if not directed and rng.random() < 0.5:
+            source[second], target[second] = target[second], source[second]
+        a, b, c, d = source[first], target[first], source[second], target[second]
+        one, other = _cell(a, d, directed, mask), _cell(c, b, directed, mask)
+        if a != d and c != b and one != other and not linked[one] and not linked[other]:
+            linked[_cell(a, b, directed, mask)] -= 1
+            linked[_cell(c, d, directed, mask)] -= 1
+            linked[one] = linked[other] = 1
+            target[first], target[second] = d, b

@@ -1,0 +1,224 @@
+"""The one spectral routine: where nodes stand, and how many groups rise above the noise.
+
+The labels' adjacency matrices (and their transposes, if directed) stand side by side as B. With
+τ = r² − 1 added to every degree, a singular value of D^−½ B D^−½ above 1/r is a negative eigenvalue of
+the Bethe Hessian at r or at −r. So one decomposition counts assortative and disassortative groups.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.cluster.vq import kmeans2, vq
+
+from core.kernels.gather import chebyshev_step, gather
+from core.kernels.layout import Layout
+from core.kernels.vector import aligned, width_for
+from core.things.arrays import Floats, Ints
+from core.things.control import Control
+
+View = Literal["all", "pooled"] | int  # labels and directions side by side, or as one kind of edge, or one label
+DIRECT_BELOW = 150  # nodes: a full decomposition is quicker
+FAINTEST = 1.3  # the cλ² of the faintest group worth waiting for
+MAX_GROWTH = 1e4  # between two orthogonalisations, in float32
+CROWDED_STEPS = 12  # when every vector is above the noise, any basis of them is as good
+SETTLED = 3e-3
+
+
+@dataclass(frozen=True)
+class Embedding:
+    vectors: Floats  # positions × dimensions, by falling singular value
+    count: int  # of singular values above the noise
+
+    def cluster(self, groups: int, rng: np.random.Generator, dimensions: int | None = None) -> Ints:
+        """k-means on the directions of the nodes' vectors.
+
+        Without `dimensions` it uses one for each group, and starts from the centres that a pivoted QR
+        picks (Damle, Minden and Ying). With them it starts from k-means++.
+        """
+        points = np.ascontiguousarray(self.vectors[:, : dimensions or groups])
+        lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
+        points = points / (lengths[:, None] + 1e-30)
+        chosen = slice(None, None, max(1, len(points) // (2000 + 100 * groups)))
+        sample, lengths = points[chosen], lengths[chosen]
+        if dimensions or groups > min(sample.shape):
+            centres = _spread_centres(sample, groups, rng)
+        else:
+            trusted = sample * np.minimum(lengths, np.quantile(lengths, 0.8))[:, None]
+            pivots = linalg.qr(trusted.T, mode="r", pivoting=True, check_finite=False)[1][:groups]
+            left, _, right = np.linalg.svd(sample[pivots])
+            centres = left @ right
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "One of the clusters is empty")
+            centres = kmeans2(sample, centres.astype(np.float32), iter=8, minit="matrix", check_finite=False)[0]
+        return np.asarray(vq(points, centres, check_finite=False)[0])
+
+
+def _spread_centres(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Greedy k-means++, for points on the unit sphere."""
+    chosen = [int(rng.integers(len(points)))]
+    distance = np.maximum(1 - points @ points[chosen[0]], 1e-9)
+    for _ in range(1, count):
+        cumulative = np.cumsum(distance, dtype=float)
+        tries = np.searchsorted(cumulative, rng.random(4) * cumulative[-1])
+        distances = np.minimum(distance, np.maximum(1 - points[tries] @ points.T, 1e-9))
+        best = distances.sum(axis=1).argmin()
+        chosen.append(tries[best])
+        distance = distances[best]
+    return points[chosen]
+
+
+class _Rows(NamedTuple):
+    offsets: Ints
+    entries: Ints
+
+
+def embed(
+    layout: Layout,
+    least: int,
+    most: int,
+    rng: np.random.Generator,
+    control: Control,
+    *,
+    view: View = "all",
+    trim: int = 0,
+) -> Embedding:
+    """At least `least` vectors, and all that are above the noise, up to about `most`.
+
+    `trim` leaves out that many nodes of highest degree.
+    """
+    forward, backward = _side_by_side(layout, view)
+    row_degrees, column_degrees = np.diff(forward.offsets), np.diff(backward.offsets)
+    branching = _branching(forward, column_degrees)
+    mass = (row_degrees + (branching - 1)).astype(np.float32)
+    row_scale, column_scale = 1 / mass, 1 / (column_degrees + (branching - 1)).astype(np.float32)
+    if trim:
+        row_scale[np.argpartition(row_degrees, -trim)[-trim:]] = 0
+        column_scale = row_scale if backward is forward else column_scale
+    density = layout.slot_count / layout.node_count**2 / (1 if backward is forward else layout.kind_channels.shape[1])
+    noise = (1 - density) / branching
+
+    if layout.node_count < DIRECT_BELOW:
+        half = _matrix(forward, len(column_scale)).toarray() * np.sqrt(np.outer(row_scale, column_scale))
+        values, vectors = np.linalg.eigh(half @ half.T)
+        values, vectors = values[::-1], (vectors[:, ::-1] / np.sqrt(mass)[:, None]).astype(np.float32)
+    else:
+        operator = _Operator(forward, backward, row_scale, column_scale, mass)
+        values, vectors = _top_vectors(operator, noise, least, most, rng, control)
+    return Embedding(vectors, int(np.count_nonzero(values > noise)))
+
+
+def _matrix(rows: _Rows, columns: int) -> sparse.csr_array:
+    entries = rows.entries[: rows.offsets[-1]]
+    return sparse.csr_array(
+        (np.ones(len(entries), np.int8), entries, rows.offsets), shape=(len(rows.offsets) - 1, columns)
+    )
+
+
+def _side_by_side(layout: Layout, view: View) -> tuple[_Rows, _Rows]:
+    """B and its transpose. A column of B is a neighbour on one channel; those without entries are left out."""
+    if view == "pooled" or not len(layout.kind):
+        plain = _Rows(layout.offsets, layout.neighbour)
+        return plain, plain
+    chosen = slice(None) if isinstance(view, str) else slice(view, None, layout.label_count)
+    channels = sparse.csr_array(layout.kind_channels[:, chosen].astype(np.int8))[layout.kind]
+    neighbour = np.repeat(layout.neighbour[: layout.slot_count].astype(np.int64), np.diff(channels.indptr))
+    columns = channels.indices.astype(np.int64) * layout.node_count + neighbour
+    used = np.zeros(channels.shape[1] * layout.node_count, bool)
+    used[columns] = True
+    numbers = np.cumsum(used, dtype=np.int32) - 1
+    forward = _Rows(channels.indptr[layout.offsets].astype(np.int32), numbers[columns])
+    transposed = _matrix(forward, numbers[-1] + 1).tocsc()
+    return forward, _Rows(transposed.indptr.astype(np.int32), transposed.indices.astype(np.int32))
+
+
+def _branching(rows: _Rows, column_degrees: Ints) -> float:
+    """r², the growth of non-backtracking walks at each step, from those of three steps.
+
+    For uncorrelated degrees it is ⟨d²⟩/⟨d⟩ − 1. Unlike that, it also holds for stars and bipartite graphs.
+    """
+    if not rows.offsets[-1]:
+        return 2.0
+    slots = np.arange(0, rows.offsets[-1], 1 + rows.offsets[-1] // 100_000, dtype=np.int32)
+    row = np.searchsorted(rows.offsets, slots, "right") - 1
+    onward = (rows.offsets[row + 1] - rows.offsets[row] - 1.0) * (column_degrees[rows.entries[slots]] - 1)
+    return max(float(np.sqrt(onward.mean())), 1.2)
+
+
+class _Operator(NamedTuple):
+    """z ↦ row_scale B column_scale Bᵀ z, which is symmetric when rows are weighted by `mass`."""
+
+    forward: _Rows
+    backward: _Rows
+    row_scale: Floats
+    column_scale: Floats
+    mass: Floats
+
+
+def _top_vectors(
+    operator: _Operator, noise: float, least: int, most: int, rng: np.random.Generator, control: Control
+) -> tuple[Floats, Floats]:
+    """Subspace iteration, with a Chebyshev filter that damps the noise bulk, whose edge is known.
+
+    ARPACK would spend most of its time resolving the bulk itself.
+    """
+    node_count = len(operator.mass)
+    patience = np.log(3 * np.sqrt(node_count)) / np.log(FAINTEST)
+    widest = min(width_for(max(most, least)), width_for(node_count) // 2)
+    first = least + (most > least) if least > 1 else 4 if node_count > 300_000 else 8
+    block, previous = _widened(np.empty((node_count, 0)), min(width_for(first), widest), rng), None
+    values: Floats = np.zeros(block.shape[1])
+    steps, top, edge = 0, 1.0, noise
+    while True:
+        if 0.8 * values[-1] > edge:  # the whole block is above the noise, so damp more
+            edge, previous = 0.95 * values[-1], None
+        growth = np.exp(np.arccosh(max(2 * top / edge - 1, 1.1)))
+        degree = int(np.clip(np.log(MAX_GROWTH if steps else MAX_GROWTH**0.6) / np.log(growth), 1, 5))
+        earlier, (values, block, previous) = values, _filtered(operator, block, previous, edge, degree)
+        steps, top = steps + degree, min(1.0, 1.2 * values[0]) if steps else 1.0
+        count, width = np.count_nonzero(values > noise), block.shape[1]
+        if control.expired():
+            return values, block
+        if count == width < widest:
+            block, previous, steps = _widened(block, min(width * (2 if width < 16 else 4), widest), rng), None, 0
+            values, edge = np.zeros(block.shape[1]), noise
+            continue
+        settled = (values - earlier)[:count].max(initial=0) < SETTLED * noise * degree
+        if (1 < least <= count and settled) or steps >= (CROWDED_STEPS if count > max(0.75 * width, 16) else patience):
+            return values, block
+
+
+def _widened(block: Floats, width: int, rng: np.random.Generator) -> Floats:
+    wider = aligned(len(block), width)
+    wider[:] = np.frombuffer(rng.bytes(wider.size), np.int8).reshape(wider.shape)
+    wider[:, : block.shape[1]] = block
+    return wider
+
+
+def _filtered(
+    operator: _Operator, current: Floats, previous: Floats | None, edge: float, degree: int
+) -> tuple[Floats, Floats, Floats]:
+    """Take more steps of the Chebyshev recurrence that stays small on [0, edge], then turn to the Ritz vectors.
+
+    The step before is turned with them, so the recurrence goes on: a restart would lose half of each gain.
+    """
+    forward, backward, row_scale, column_scale, mass = operator
+    scale = row_scale * np.float32(4 / edge)
+    middle, spare = aligned(len(column_scale), current.shape[1]), aligned(*current.shape)
+    if previous is None:
+        previous = np.negative(current, out=aligned(*current.shape))
+    for _ in range(degree):
+        gather(*backward, current, column_scale, middle)
+        chebyshev_step(*forward, middle, scale, current, previous)
+        previous, current = current, previous
+    gather(*backward, current, np.sqrt(column_scale), middle)
+    np.multiply(current, np.sqrt(mass)[:, None], out=spare)
+    gram, energy = (spare.T @ spare).astype(float), (middle.T @ middle).astype(float)
+    lengths = np.sqrt(gram.diagonal()) + 1e-30
+    spread, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
+    basis = axes / np.sqrt(np.maximum(spread, 1e-5)) / lengths[:, None]
+    values, turn = np.linalg.eigh(basis.T @ energy @ basis)
+    rotation = (basis @ turn[:, ::-1]).astype(np.float32)
+    return values[::-1], np.matmul(current, rotation, out=spare), np.matmul(previous, rotation, out=current)

@@ -1,0 +1,70 @@
+"""The Kesten–Stigum bound: whether a hint of the groups grows as it spreads through the graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.things.arrays import Floats
+from core.things.model import Model
+
+
+class Stability(NamedTuple):
+    kesten_stigum: float  # cλ²
+    eigenvalues: list[float]  # of T, by falling size; sizes only, if directed
+
+
+def stability(model: Model, weight_moment: float) -> Stability:
+    """The top eigenvalue of Σ_k c_k T_k ⊗ T_k over labels and directions k. For one matrix that is cλ².
+
+    T is the correlation between the groups at an edge's two ends. Where groups have one mean degree it has
+    the eigenvalues of n_a (c_ab/c − 1). c is the mean excess degree, which is c⟨θ²⟩ with degree correction.
+    """
+    if model.groups == 1:
+        return Stability(0.0, [])
+    edges = model.block_edges
+    channels = np.concatenate([edges, edges.swapaxes(1, 2)]) if model.directed else edges
+    degrees = model.out_degrees + model.in_degrees
+    excess = weight_moment * (
+        1 if model.degree_corrected else model.group_sizes @ degrees**2 / (model.group_sizes @ degrees) ** 2
+    )
+    scaled = _correlations(channels) * np.sqrt(excess * channels.sum(axis=(1, 2)))[:, None, None]
+    pooled = np.linalg.eigvals(_correlations(edges.sum(axis=0, keepdims=True))[0])
+    values = np.abs(pooled) if model.directed else pooled.real
+    return Stability(_growth(scaled), values[np.argsort(-np.abs(values), kind="stable")][:-1].tolist())
+
+
+def _correlations(edges: Floats) -> Floats:
+    joint = edges / np.maximum(edges.sum(axis=(1, 2), keepdims=True), 1e-300)
+    independent = joint.sum(axis=2, keepdims=True) * joint.sum(axis=1, keepdims=True)
+    return np.asarray((joint - independent) / np.sqrt(np.maximum(independent, 1e-300)))
+
+
+def _growth(matrices: Floats) -> float:
+    """The top eigenvalue of X ↦ Σ T X Tᵀ, by the power method. The map is symmetric, so its norm is that."""
+    if len(matrices) == 1:
+        return float(np.linalg.norm(matrices[0], 2) ** 2)
+    covariance, growth = np.eye(matrices.shape[1]) / np.sqrt(matrices.shape[1]), 0.0
+    for _ in range(200):
+        covariance = (matrices @ covariance @ matrices.swapaxes(1, 2)).sum(axis=0)
+        earlier, growth = growth, float(np.linalg.norm(covariance))
+        if abs(growth - earlier) <= 1e-7 * growth:
+            break
+        covariance /= growth
+    return growth
+
+
+def degrees_differ(model: Model) -> bool:
+    """Whether a node's number of edges, of some label or direction, says something about its group."""
+    present = model.group_sizes > 1e-9
+    degrees = np.concatenate([model.affinity @ model.group_sizes, model.group_sizes @ model.affinity])[:, present]
+    return bool((np.ptp(degrees, axis=1) > 1e-3 * model.mean_degree).any())
+
+
+def critical_epsilons(model: Model) -> tuple[float | None, float | None]:
+    """The c_out / c_in below which, and that above which, a symmetric model of this mean degree is past the bound."""
+    if model.groups == 1 or len(model.affinity) > 1 or not model.is_symmetric:
+        return None, None
+    root, others = float(np.sqrt(model.mean_degree * model.weight_moment * (1 + model.directed))), model.groups - 1
+    return (root - 1) / (root + others) if root >= 1 else None, (root + 1) / (
+        root - others
+    ) if root > others + 1e-9 else None

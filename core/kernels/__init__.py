@@ -1,0 +1,1 @@
+"""What is there for speed alone: compiling, vectors, the layout and the sweep."""

@@ -1,0 +1,1 @@
+"""Proposing fits, and choosing among them."""

@@ -1,0 +1,1 @@
+"""Filling in missing node labels: the task, and a file for each method."""

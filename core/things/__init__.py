@@ -1,0 +1,1 @@
+"""Plain data: graphs, models, fits and scores."""

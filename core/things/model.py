@@ -1,0 +1,172 @@
+"""The stochastic block model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from core.kernels.vector import MAX_WIDTH
+from core.things.arrays import Array, Floats, Ints
+from core.things.errors import InputError
+
+MAX_GROUPS = MAX_WIDTH
+MAX_AFFINITY = 1e12
+DEFAULT_DEGREE_EXPONENT = 3.0
+DEGREE_EXPONENTS = (1.1, 50.0)
+DEGREE_RANGE = 100.0  # the largest weight of a power law over its smallest
+
+
+@dataclass(frozen=True)
+class Model:
+    """`affinity[label, a, b]` is N times the mean probability of such an edge from group a to group b.
+
+    With degree correction, each pair's probability is also multiplied by its nodes' weights, which have
+    mean 1 in every group. Where there is no graph to read them from, they follow `degree_exponent`.
+    """
+
+    group_sizes: Floats
+    affinity: Floats
+    edge_labels: tuple[str, ...] = ()
+    directed: bool = False
+    degree_corrected: bool = False
+    degree_exponent: float = DEFAULT_DEGREE_EXPONENT
+
+    @classmethod
+    def create(cls, group_sizes: Any, affinity: Any, **options: Any) -> "Model":
+        """A checked model. `affinity` is one matrix, or a dict with a matrix for each edge label."""
+        sizes = np.asarray(group_sizes, float)
+        if sizes.ndim != 1 or not 1 <= len(sizes) <= MAX_GROUPS:
+            raise InputError(f"group_sizes must list between 1 and {MAX_GROUPS} fractions.")
+        if not np.isfinite(sizes).all() or (sizes < 0).any():
+            raise InputError("group_sizes must be finite and not negative.")
+        if abs(sizes.sum() - 1) > 1e-3 + 1e-9:
+            raise InputError(
+                f"group_sizes sum to {sizes.sum():.6g}. They are fractions of the nodes, and must sum to 1."
+            )
+        by_label = affinity if isinstance(affinity, dict) else {None: affinity}
+        if not by_label:
+            raise InputError("affinity names no edge label. Give one matrix, or one for each label.")
+        directed = options.get("directed", False)
+        matrices = np.array([_checked(matrix, len(sizes), directed) for matrix in by_label.values()])
+        model = cls(sizes / sizes.sum(), matrices, tuple(affinity) if isinstance(affinity, dict) else (), **options)
+        if not model.mean_degree >= 1 / MAX_AFFINITY:
+            raise InputError("This affinity gives no edges. Make at least one entry positive.")
+        return model
+
+    @classmethod
+    def symmetric(cls, groups: int, mean_degree: float, epsilon: float, **options: Any) -> "Model":
+        """Equal groups with c_out / c_in = epsilon."""
+        c_in = groups * mean_degree / (1 + (groups - 1) * epsilon)
+        return cls.planted(groups, c_in, epsilon * c_in, **options)
+
+    @classmethod
+    def planted(cls, groups: int, c_in: float, c_out: float, **options: Any) -> "Model":
+        """Equal groups with one affinity within them and one between."""
+        return cls.create(np.full(groups, 1 / groups), np.where(np.eye(groups, dtype=bool), c_in, c_out), **options)
+
+    @property
+    def groups(self) -> int:
+        return len(self.group_sizes)
+
+    @property
+    def out_degrees(self) -> Floats:
+        """Each group's mean degree; out-degree if directed."""
+        return np.asarray(self.affinity.sum(axis=0) @ self.group_sizes)
+
+    @property
+    def in_degrees(self) -> Floats:
+        return np.asarray(self.group_sizes @ self.affinity.sum(axis=0))
+
+    @property
+    def mean_degree(self) -> float:
+        return float(self.group_sizes @ self.out_degrees)
+
+    @property
+    def block_edges(self) -> Floats:
+        """Edge ends per node, by label and pair of groups."""
+        return np.asarray(self.affinity * np.outer(self.group_sizes, self.group_sizes))
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether every renumbering of the groups gives the same model."""
+        within = np.eye(self.groups, dtype=bool)
+        parts = (self.group_sizes[None], self.affinity[:, within], self.affinity[:, ~within])
+        return all(np.allclose(part, part[:, :1]) for part in parts)
+
+    @property
+    def modularity(self) -> Floats:
+        """For each label, the share of its edges within groups, less what chance would put there."""
+        joint = self.block_edges / np.maximum(self.block_edges.sum(axis=(1, 2), keepdims=True), 1e-300)
+        return np.asarray(joint.trace(axis1=1, axis2=2) - (joint.sum(axis=1) * joint.sum(axis=2)).sum(axis=1))
+
+    def evened(self) -> "Model":
+        """The symmetric model with as many edges within groups, and as many between."""
+        within, edges = np.eye(self.groups, dtype=bool), self.block_edges * self.groups**2
+        means = (edges[:, part].mean(axis=1)[:, None, None] for part in (within, ~within))
+        return replace(self, group_sizes=np.full(self.groups, 1 / self.groups), affinity=np.where(within, *means))
+
+    def reordered(self, order: Ints) -> "Model":
+        return replace(self, group_sizes=self.group_sizes[order], affinity=self.affinity[:, order][:, :, order])
+
+    def joined(self, coarse: Ints) -> "Model":
+        """The model in which each group a has become part of group `coarse[a]`."""
+        member = np.eye(coarse.max() + 1)[coarse]
+        sizes = self.group_sizes @ member
+        return replace(self, group_sizes=sizes, affinity=member.T @ self.block_edges @ member / np.outer(sizes, sizes))
+
+    def check_probabilities(self, node_count: int) -> None:
+        """Refuse a size at which the model cannot exist."""
+        largest = float(self.affinity.max())
+        if largest > node_count * (1 + 1e-6):
+            raise InputError(
+                f"An affinity of {largest:.6g} on {node_count:,} nodes is an edge probability of "
+                f"{largest / node_count:.3g}, above 1. Lower the affinity or use more nodes."
+            )
+
+    def weights(self, quantiles: Floats) -> Floats:
+        """The node weights at these quantiles, with mean 1."""
+        return power_law(quantiles, self.degree_exponent) if self.degree_corrected else np.ones(len(quantiles))
+
+    @property
+    def weight_moment(self) -> float:
+        """⟨θ²⟩"""
+        return _second_moment(self.degree_exponent) if self.degree_corrected else 1.0
+
+
+def _checked(rows: Any, groups: int, directed: bool) -> Array:
+    if len(rows) != groups or any(np.shape(row) != (groups,) for row in rows):
+        raise InputError(f"affinity must be a {groups} × {groups} matrix, to match the {groups} group_sizes.")
+    matrix = np.asarray(rows, float)
+    if not np.isfinite(matrix).all() or matrix.max() > MAX_AFFINITY:
+        raise InputError(f"affinity must be finite, and at most {MAX_AFFINITY:g}.")
+    if (matrix < 0).any():
+        raise InputError("affinity has a negative entry. Each is N times an edge probability, so at least 0.")
+    if not directed and not np.allclose(matrix, matrix.T):
+        raise InputError("affinity is not symmetric. Make it so, or set the model's `directed` to true.")
+    return matrix if directed else (matrix + matrix.T) / 2
+
+
+def power_law(quantiles: Floats, exponent: float) -> Floats:
+    """Quantiles of the density θ^−exponent over a hundredfold range, scaled to mean 1."""
+    weights = (1 - quantiles * (1 - DEGREE_RANGE ** (1 - exponent))) ** (1 / (1 - exponent))
+    return np.asarray(weights / weights.mean())
+
+
+def even_quantiles(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count
+
+
+def _second_moment(exponent: float) -> float:
+    def integral(power: int) -> float:
+        rise = power + 1 - exponent
+        return float(np.expm1(rise * np.log(DEGREE_RANGE)) / rise if rise else np.log(DEGREE_RANGE))
+
+    return integral(2) * integral(0) / integral(1) ** 2
+
+
+def exponent_with_moment(moment: float) -> float:
+    """The exponent of the power law whose ⟨θ²⟩ is nearest to `moment`. The widest is at 2."""
+    widest, narrowest = 2.0, DEGREE_EXPONENTS[1]
+    reachable = min(max(moment, _second_moment(narrowest)), _second_moment(widest))
+    return float(brentq(lambda exponent: _second_moment(exponent) - reachable, widest, narrowest, xtol=1e-3))

@@ -1,0 +1,93 @@
+"""Sample a graph from a block model, in time linear in its edges."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from core.things.arrays import Floats, Ints
+from core.things.control import Control
+from core.things.errors import InputError
+from core.things.graph import Graph
+from core.things.model import Model, even_quantiles
+
+
+def generate(model: Model, node_count: int, *, seed: int = 0, control: Control | None = None) -> tuple[Graph, Ints]:
+    """A graph and each node's planted group. Node numbers say nothing of the groups.
+
+    A pair has at most one label, unless its labels' probabilities add up to more than 1. With degree
+    correction, edges are dealt in proportion to the nodes' weights, and repeats between hubs are dropped.
+    """
+    check_size(model, node_count)
+    rng, control = np.random.default_rng(seed), control or Control()
+    bounds = np.round(np.r_[0, np.cumsum(model.group_sizes)] * node_count).astype(int)
+    members = np.split(rng.permutation(node_count).astype(np.int32), bounds[1:-1])
+    planted = np.empty(node_count, np.uint8)
+    weights = [
+        model.weights(even_quantiles(len(nodes))) if model.degree_corrected and len(nodes) else None
+        for nodes in members
+    ]
+    blocks = []
+    for a, senders in enumerate(members):
+        planted[senders] = a
+        control.report("drawing edges", 0.5 * a / model.groups)
+        for b in range(0 if model.directed else a, model.groups):
+            for probability, labels in _layers(model.affinity[:, a, b] / node_count):
+                left, right = _pairs(len(senders), len(members[b]), probability, weights[a], weights[b], rng)
+                if a == b:
+                    keep = left != right if model.directed else left < right
+                    left, right = left[keep], right[keep]
+                label = rng.choice(len(labels), len(left), p=labels) if model.edge_labels else np.empty(0, int)
+                blocks.append((senders[left], members[b][right], label.astype(np.uint8)))
+    control.report("ordering the graph", 0.5)
+    source, target, label = (np.concatenate(column) for column in zip(*blocks, strict=True))
+    del blocks
+    labelled = label if model.edge_labels else None
+    return Graph.from_edges(
+        node_count, source, target, label=labelled, edge_labels=model.edge_labels, directed=model.directed
+    ), planted
+
+
+def check_size(model: Model, node_count: int) -> None:
+    if node_count < model.groups:
+        raise InputError(f"node_count is {node_count}, fewer than the model's {model.groups} groups.")
+    model.check_probabilities(node_count)
+
+
+def expected_edges(model: Model, node_count: int) -> int:
+    return int(model.mean_degree * node_count / (1 if model.directed else 2))
+
+
+def _layers(probabilities: Floats) -> Iterator[tuple[float, Floats]]:
+    """Independent draws for each pair: the chance of an edge, and then of each label."""
+    total = float(probabilities.sum())
+    if total <= 1 + 1e-9:
+        yield total, probabilities / total if total else np.eye(len(probabilities))[0]
+    else:
+        yield from zip(probabilities.tolist(), np.eye(len(probabilities)), strict=True)
+
+
+def _pairs(
+    rows: int,
+    columns: int,
+    probability: float,
+    row_weights: Floats | None,
+    column_weights: Floats | None,
+    rng: np.random.Generator,
+) -> tuple[Ints, Ints]:
+    """Cells of a rows × columns block, each taken with this probability times its weights."""
+    cells = rows * columns
+    if probability * cells < 1e-9:
+        return np.empty(0, int), np.empty(0, int)
+    if row_weights is None or column_weights is None:
+        # The gaps between taken cells are geometric. Eight standard deviations more are sure to pass the end.
+        draws = int(cells * probability + 8 * np.sqrt(cells * probability) + 20)
+        gaps = rng.standard_exponential(draws) / -np.log1p(-min(probability, 1 - 1e-16))
+        taken = np.cumsum(np.minimum(gaps, cells).astype(np.int64) + 1) - 1
+        return np.divmod(taken[: np.searchsorted(taken, cells)], columns)
+    count = rng.poisson(cells * probability)
+    if count < rows + columns:
+        return rng.choice(rows, count, p=row_weights / rows), rng.choice(columns, count, p=column_weights / columns)
+    left, right = (
+        np.repeat(np.arange(len(w)), rng.multinomial(count, w / w.sum())) for w in (row_weights, column_weights)
+    )
+    return left, rng.permutation(right)
