@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from core.drawing import edges_between, positions, ring
-from core.fitting.merging import coarse_groups
 from core.things.arrays import Floats, Ints
 from core.things.graph import Graph
-from worker.stored import Answers
+from worker.answers import Answers
 
 LISTED_NODES = 10_000
 DRAWN_NODES, DRAWN_EDGES = 3000, 25_000
@@ -19,12 +19,17 @@ MATRIX_SIDE = 200
 class Pictures:
     def __init__(self, answers: Answers, graph: Graph | None) -> None:
         self._answers, self._graph = answers, graph
-        self._count, self._groups = answers.marginals.shape
-        self._sizes = np.bincount(answers.assignment, minlength=self._groups)
+        found = answers.memberships
+        self._count, self._groups, self._sizes, self._assignment = (
+            len(found),
+            found.groups,
+            found.sizes,
+            found.assignment,
+        )
         self._listed = np.arange(0, self._count, -(-self._count // LISTED_NODES))
         self._rank = np.argsort(self._nested_order())
-        self._links = None if graph is None else edges_between(graph, answers.assignment, self._groups)
-        self._degree = None if graph is None else graph.layout.to_graph_order(graph.layout.degrees.sum(axis=1))
+        self._links = None if graph is None else edges_between(graph, found.assignment, self._groups)
+        self._degree = None if graph is None else graph.degrees.sum(axis=1)
         self._drawn = graph is not None and self._count <= DRAWN_NODES and graph.edge_count <= DRAWN_EDGES
 
     def data(self) -> dict[str, Any]:
@@ -40,26 +45,28 @@ class Pictures:
 
     def _nested_order(self) -> Ints:
         """An order of the groups in which those of every coarser view stand together."""
-        merges = self._answers.merges
-        return np.lexsort(
-            [np.arange(self._groups), *(coarse_groups(merges, count) for count in range(len(merges), 1, -1))]
-        )
+        members = [[group] for group in range(self._groups)]
+        for merge in self._answers.merges:
+            members[merge.kept] += members[merge.absorbed]
+            members[merge.absorbed] = []
+        return np.concatenate([np.array(joined, int) for joined in members])
 
     def _view(self, groups: int) -> dict[str, Any]:
         answers = self._answers.viewed(groups if groups < self._groups else None)
-        joining = np.eye(groups) if answers.joining is None else answers.joining
-        marginals, assignment = answers.part(self._listed)
-        certainty = marginals[np.arange(len(assignment)), assignment]
+        coarse = np.arange(groups) if answers.coarse is None else answers.coarse
+        joining = sparse.csr_array((np.ones(self._groups), (np.arange(self._groups), coarse)))
+        part = answers.part(self._listed)
+        assignment, certainty = part.assignment, part.probability
         whole = len(self._listed) == self._count
         view = {
             "groups": groups,
-            "coarse": joining.argmax(axis=1),
+            "coarse": coarse,
             "sizes": np.bincount(assignment, minlength=groups) if whole else (self._sizes @ joining).astype(int),
             "group": assignment,
             "percent": np.round(100 * certainty).astype(np.uint8),
         }
         if self._links is not None:
-            links = joining.T @ self._links @ joining
+            links = np.ascontiguousarray(joining.T @ self._links @ joining)
             view["links"] = links.astype(np.int64)
             if not self._drawn:
                 view["places"] = _rounded(
@@ -78,7 +85,7 @@ class Pictures:
 
     def _network(self, graph: Graph) -> dict[str, Any]:
         """Edges within a group pull harder, so that groups can be told apart by eye."""
-        group, rng = self._answers.assignment, np.random.default_rng(0)
+        group, rng = self._assignment, np.random.default_rng(0)
         start = 0.7 * ring(self._groups)[self._rank[group]] + rng.normal(0, 0.15, (self._count, 2))
         degree = np.bincount(np.r_[graph.source, graph.target], minlength=self._count)
         pull = 2.5 / np.minimum(degree[graph.source], degree[graph.target]) ** 0.8
@@ -87,12 +94,11 @@ class Pictures:
         )
         return {"places": _rounded(places), "source": graph.source.tolist(), "target": graph.target.tolist()}
 
-    def _matrix(self, graph: Graph, degree: Floats) -> dict[str, Any]:
+    def _matrix(self, graph: Graph, degree: Ints) -> dict[str, Any]:
         """Nodes stand by group, and within it by falling degree. In a large graph, many share a cell."""
         side = min(self._count, MATRIX_SIDE)
-        key = self._rank.astype(np.uint16)[self._answers.assignment] << 8 | (255 - 8 * np.log2(degree + 1)).astype(
-            np.uint8
-        )
+        rank: Ints = self._rank.astype(np.uint16 if self._groups <= 256 else np.int64)  # 16 bits sort in linear time
+        key = rank[self._assignment] << 8 | (255 - 8 * np.log2(degree + 1)).astype(np.uint8)
         cell = np.empty(self._count, np.int32)
         cell[np.argsort(key, kind="stable")] = np.arange(self._count) * side // self._count
         members = np.bincount(cell)

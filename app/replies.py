@@ -137,4 +137,5 @@ async def _wait(
 
 Paging = Annotated[_Paging, Depends()]
 Wait = Annotated[float | None, Depends(_wait)]
+Loops = Annotated[bool, Query(description="Add the edges from a node to itself, which no model uses.")]
 Escape = Annotated[bool, Query(description="Put an apostrophe before text that a spreadsheet would run as a formula.")]

@@ -14,6 +14,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.metrics import Metrics
 from core.api import read_network
+from core.kernels.layout import layout_of
 from worker.database import Row
 from worker.dispatch import Dispatcher
 from worker.errors import DATABASE_AWAY
@@ -41,7 +42,7 @@ class Service:
     async def running(self, _: object) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
         self.dispatcher.start()
-        read_network(b"source,target\na,b\n")  # loads the kernels that order a graph
+        layout_of(read_network(b"source,target\na,b\n").graph)  # loads the kernels that an upload needs
         yield
         self.dispatcher.stop()
 

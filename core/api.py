@@ -1,18 +1,18 @@
 """Cavity in a notebook: one call for each kind of job. docs/python.md has examples."""
 
 from core.formats.network import read_network
+from core.formats.objects import as_graph
 from core.formats.options import ReadOptions
-from core.judging.verdict import detectability
 from core.tasks.classify.task import classify
 from core.tasks.cluster import cluster
+from core.tasks.compare import compare
+from core.tasks.detectability import detectability
+from core.tasks.generate import generate
 from core.tasks.infer import infer
 from core.tasks.phase_diagram import phase_diagram
 from core.things.control import Control
 from core.things.errors import InputError
-from core.things.graph import as_graph
 from core.things.model import Model
-from core.things.sampling import generate
-from core.things.scores import compare
 
 __all__ = [
     "Control",

@@ -12,7 +12,10 @@ SAMPLED_EDGES = 500_000
 
 
 def positions(start: Floats, source: Ints, target: Ints, pull: Floats) -> Floats:
-    """A force-directed layout (Fruchterman and Reingold), turned so that its long side lies level."""
+    """A force-directed layout (Fruchterman and Reingold 1991), turned so that its long side lies level.
+
+    The nodes begin at `start`. Each edge draws its `source` and `target` together with its own `pull`.
+    """
     count = len(start)
     place = np.ascontiguousarray(start.T * np.sqrt(count), np.float32)
     steps = int(np.clip(PAIR_BUDGET / count**2, 60, 400))
@@ -24,6 +27,7 @@ def positions(start: Floats, source: Ints, target: Ints, pull: Floats) -> Floats
 
 
 def ring(count: int) -> Floats:
+    """`count` places round the unit circle."""
     angles = 2 * np.pi * np.arange(count) / count
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
@@ -54,7 +58,7 @@ def _relax(x: Floats, y: Floats, source: Ints, target: Ints, pull: Floats, steps
 
 
 def edges_between(graph: Graph, cell: Ints, cells: int) -> Floats:
-    """Edges between each two cells, given each node's cell. In a large graph, estimated from a sample."""
+    """The edges of `graph` between each two of the `cells`, given each node's `cell`. If large, from a sample."""
     step = 1 + graph.edge_count // SAMPLED_EDGES
     pairs = cell[graph.source[::step]].astype(np.int64) * cells + cell[graph.target[::step]]
     counts = np.bincount(pairs, minlength=cells**2).reshape(cells, cells) * float(step)

@@ -8,11 +8,12 @@ from filelock import FileLock, Timeout
 
 from core.api import Model, classify, generate, infer, read_network
 from core.drawing import positions, ring
-from core.fitting.beliefs import Beliefs
+from core.fitting.beliefs import Beliefs, Marginals
 from core.fitting.degrees import rewired
 from core.fitting.likelihood import couplings_of
 from core.kernels.compiled import CACHE_DIR
 from core.kernels.gather import gather
+from core.kernels.layout import layout_of
 from core.kernels.vector import aligned
 from core.things.graph import Graph
 
@@ -31,12 +32,12 @@ def warm_up() -> None:
 
 
 def _sweeps(width: int, graph: Graph) -> None:
-    layout = graph.layout
+    layout = layout_of(graph)
     gather(layout.offsets, layout.neighbour, aligned(graph.node_count, width))
     for packed in (False, True):
-        beliefs = Beliefs(layout, width, packed=packed)
-        beliefs.couple(couplings_of(Model.symmetric(width, 4, 0.5), layout))
-        beliefs.start(np.eye(width), np.zeros(graph.node_count, int))
+        beliefs = Beliefs(graph, width, packed=packed)
+        beliefs.couple(couplings_of(Model.symmetric(width, 4, 0.5), graph))
+        beliefs.start(Marginals(np.eye(width), np.zeros(graph.node_count, int)))
         beliefs.sweep()
 
 

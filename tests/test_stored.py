@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from worker.stored import unpack_network
 
 from core.kernels.layout import LOOKAHEAD, PARTS
 from tests.calls import refusal, result
@@ -15,7 +16,6 @@ from tests.servers import Cavity
 from worker import arrayfile
 from worker.database import connect, migrate
 from worker.settings import Settings
-from worker.stored import unpack_network
 from worker.tables import metadata
 
 FORMATS = sorted(Path(__file__).with_name("stored").iterdir())

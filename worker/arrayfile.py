@@ -4,6 +4,7 @@ A file is MAGIC, the header's length in 8 bytes, the header, and the arrays, eac
 NumPy's own .npz cannot be mapped, and costs a checksum on every read.
 """
 
+import io
 import mmap
 import os
 import tempfile
@@ -15,12 +16,13 @@ from typing import Any
 
 import numpy as np
 import orjson
+import polars as pl
 
 from core.things.arrays import Array
 from worker.errors import Refusal
 
 MAGIC = b"\x89Cavity\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ALIGNMENT = 64
 
 
@@ -28,6 +30,16 @@ _ALIGNMENT = 64
 class Bundle:
     arrays: dict[str, Array] = field(default_factory=dict)
     meta: dict[str, Any] = field(default_factory=dict)
+    version: int = FORMAT_VERSION  # of the file that it was read from
+
+
+def pack_frame(frame: pl.DataFrame) -> Array:
+    """As the bytes of an Arrow IPC stream."""
+    return np.frombuffer(frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getbuffer(), np.uint8)
+
+
+def unpack_frame(array: Array) -> pl.DataFrame:
+    return pl.read_ipc_stream(io.BytesIO(array.data))
 
 
 @dataclass(frozen=True)
@@ -92,4 +104,4 @@ def read(path: Path) -> Bundle:
         ) from None
     except (ValueError, TypeError):
         raise Refusal(410, "Its file is damaged. Restore the data folder from a backup, or send it again.") from None
-    return Bundle(arrays, header["meta"])
+    return Bundle(arrays, header["meta"], version)

@@ -76,7 +76,7 @@ class Dispatcher:
                     self._recover()
                 if now > next_sweep:
                     next_sweep = now + DRAFT_SWEEP
-                    self._store.remove_abandoned_drafts()
+                    self._store.remove_abandoned_files()
             except DATABASE_AWAY:
                 log.warning("The database is not answering")
             except Exception:

@@ -13,7 +13,8 @@ from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs.fields import GraphFields, Upload, content
 from worker.jobs.kind import Kind, Submission
-from worker.store import GraphSummary, NewGraph, Store, new_id
+from worker.store import NewGraph, Store, new_id
+from worker.summary import GraphSummary
 
 
 def add_graph(store: Store, owner: str, fields: dict[str, Any]) -> GraphSummary:
@@ -73,7 +74,7 @@ def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, Ne
             f"graph: {given[:100]!r} is not a graph's id. To send a file with curl, put @ before its name."
         )
     stored = store.graph(owner, given)
-    network = store.network(given)
+    network = store.network_to_fit(given)
     if fields.nodes is None and options in (ReadOptions(), ReadOptions(directed=network.graph.directed)):
         return network, None
     network = revised(network, options, content(fields.nodes), limits)

@@ -73,7 +73,7 @@ class Runner:
     def _run(self, job: Row, lease: _Lease) -> None:
         started, kind, store = time.perf_counter(), KINDS[job.kind], self._store
         request = kind.request.model_validate_json(job.request)
-        network = store.network(job.graph) if job.graph else None
+        network = store.network_to_fit(job.graph) if job.graph else None
         inputs = arrayfile.read(store.path("inputs", job.id)) if request.has_tables else arrayfile.Bundle()
         loaded = time.perf_counter()
         outcome = kind.run(request, Work(network, inputs, Control(request.time_limit, lease.listen)))
@@ -81,6 +81,8 @@ class Runner:
         lease.listen("saving", 0.98)
         _patiently(self._save)(job, outcome, loaded - started, computed - loaded)
         store.path("inputs", job.id).unlink(missing_ok=True)
+        if outcome.graph:
+            store.cache_layout(outcome.graph)
         log.info("job=%s %s took %.3f s", job.id, job.kind, time.perf_counter() - started)
 
     def _save(self, job: Row, outcome: Outcome, load_s: float, compute_s: float) -> None:
@@ -96,7 +98,7 @@ class Runner:
             if not self._ledger.succeed(connection, job, result=result, bytes=size, load_s=load_s, compute_s=compute_s):
                 raise _Unwanted
             if graph and graph_file:
-                store.insert_graph(connection, job.owner, graph.summary, graph_file)
+                store.insert_graph(connection, job.owner, graph, graph_file)
             if answers_file:
                 answers_file.publish(store.path("results", job.id))
 

@@ -4,21 +4,21 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
-from core.formats.network import Network, Reading
-from core.things.graph import Cleanup
+from core.formats.network import Network
 from worker import arrayfile
+from worker.answers import Answers
 from worker.arrayfile import Bundle, Draft
 from worker.database import Row
 from worker.errors import Problem, Refusal, missing
+from worker.layouts import Layouts, cached_bytes
 from worker.settings import Settings
-from worker.stored import Answers, pack_network, unpack_network
+from worker.stored_graph import pack_network, unpack_network
+from worker.summary import GraphSummary
 from worker.tables import NOW, graphs, jobs
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -39,20 +39,6 @@ _WAITING = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.ow
 _NEW_JOB = jobs.insert().values(status="queued", stage="queued", fraction=0, attempt=0, losses=0, created_at=NOW)
 
 
-class GraphSummary(BaseModel):
-    id: str
-    name: str | None = Field(description="The uploaded file's name.")
-    created_at: datetime
-    node_count: int
-    edge_count: int = Field(description="Distinct pairs without loops: ordered if directed, and once for each label.")
-    directed: bool
-    edge_labels: list[str]
-    weighted: bool
-    node_attributes: list[str] = Field(description="Names that `truth` and `known` can take.")
-    cleanup: Cleanup
-    reading: Reading
-
-
 @dataclass(frozen=True)
 class NewGraph:
     network: Network
@@ -60,21 +46,7 @@ class NewGraph:
 
     @classmethod
     def of(cls, network: Network, name: str | None) -> "NewGraph":
-        graph = network.graph
-        summary = GraphSummary(
-            id=new_id(),
-            name=name,
-            created_at=datetime.now(UTC),
-            node_count=graph.node_count,
-            edge_count=graph.edge_count,
-            directed=graph.directed,
-            edge_labels=list(graph.edge_labels),
-            weighted=graph.weight is not None,
-            node_attributes=network.nodes.columns[1:],
-            cleanup=graph.cleanup,
-            reading=network.reading,
-        )
-        return cls(network, summary)
+        return cls(network, GraphSummary.of(network, new_id(), name))
 
     def pack(self) -> Bundle:
         return pack_network(self.network)
@@ -91,12 +63,23 @@ class Store:
         self.engine, self.settings = engine, settings
         self.drafts = settings.folder("drafts")
         self._folders = {name: settings.folder(name) for name in ("graphs", "inputs", "results")}
+        self._layouts = Layouts(settings.data_dir / "layouts", self._folders["graphs"], self.drafts)
 
     def path(self, folder: Literal["graphs", "inputs", "results"], item_id: str) -> Path:
         return self._folders[folder] / f"{item_id}.cavity"
 
     def network(self, graph_id: str) -> Network:
         return unpack_network(arrayfile.read(self.path("graphs", graph_id)))
+
+    def network_to_fit(self, graph_id: str) -> Network:
+        """With its layout at hand."""
+        network = self.network(graph_id)
+        self._layouts.provide(self.path("graphs", graph_id).name, network.graph)
+        return network
+
+    def cache_layout(self, graph: NewGraph) -> None:
+        """Once a graph is stored, so that its first job need not wait."""
+        self._layouts.save(self.path("graphs", graph.summary.id).name, graph.network.graph)
 
     def answers(self, job_id: str) -> Answers:
         return Answers.unpack(arrayfile.read(self.path("results", job_id)))
@@ -153,16 +136,18 @@ class Store:
                 connection.execute(_NEW_JOB, {**job, "owner": owner, "bytes": size})
                 self._check_queue(connection, owner)
             if graph and graph_file:
-                self.insert_graph(connection, owner, graph.summary, graph_file)
+                self.insert_graph(connection, owner, graph, graph_file)
             else:
                 self._check_space(connection, owner)
             if job and inputs_file:
                 inputs_file.publish(self.path("inputs", job["id"]))
+        if graph:
+            self.cache_layout(graph)
 
-    def insert_graph(self, connection: sa.Connection, owner: str, summary: GraphSummary, file: Draft) -> None:
+    def insert_graph(self, connection: sa.Connection, owner: str, graph: NewGraph, file: Draft) -> None:
+        summary, size = graph.summary, file.size + cached_bytes(graph.network.graph)
         connection.execute(
-            graphs.insert(),
-            {"id": summary.id, "owner": owner, "bytes": file.size, "summary": summary.model_dump_json()},
+            graphs.insert(), {"id": summary.id, "owner": owner, "bytes": size, "summary": summary.model_dump_json()}
         )
         self._check_space(connection, owner)
         file.publish(self.path("graphs", summary.id))
@@ -211,6 +196,7 @@ class Store:
         """Jobs that still need it fail, with that as their reason. Finished ones keep their answers."""
         self.graph(owner, graph_id)
         self.path("graphs", graph_id).unlink(missing_ok=True)  # first, since a full disk takes no transaction
+        self._layouts.remove(self.path("graphs", graph_id).name)
         with self.engine.begin() as connection:
             connection.execute(graphs.delete().where(graphs.c.id == graph_id))
             self.end(
@@ -229,8 +215,9 @@ class Store:
         for file in files:  # the job may have finished meanwhile
             file.unlink(missing_ok=True)
 
-    def remove_abandoned_drafts(self) -> None:
+    def remove_abandoned_files(self) -> None:
         """What killed processes left behind."""
+        self._layouts.remove_orphans()
         for path in self.drafts.iterdir():
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime < time.time() - ABANDONED_AFTER:

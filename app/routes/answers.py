@@ -6,15 +6,15 @@ import polars as pl
 from fastapi import APIRouter, Depends, Query, Response
 
 from app.openapi import CSV, file_of
-from app.replies import Escape, Page, Paging, download, has_nodes, json_reply
+from app.replies import Escape, Loops, Page, Paging, download, has_nodes, json_reply
 from app.report import report_data, report_page
 from app.service import Owner, Services
-from core.formats.export import write_csv, write_graphml, write_parquet
+from core.formats.export import node_frame, with_new_column, write_csv, write_graphml, write_parquet
+from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs.classify import LabelledNode
 from worker.jobs.grouping import GroupedNode
-from worker.stored import Answers
 
 PARQUET, GRAPHML = "application/vnd.apache.parquet", "application/graphml+xml"
 router = APIRouter(prefix="/jobs/{job_id}", tags=["answers"])
@@ -65,19 +65,19 @@ def download_parquet(answers: Viewed) -> Response:
 
 
 @router.get("/graph.graphml", response_class=Response, responses=file_of(GRAPHML))
-def download_graphml(job: Succeeded, answers: Viewed, service: Services, owner: Owner) -> Response:
+def download_graphml(
+    job: Succeeded, answers: Viewed, service: Services, owner: Owner, loops: Loops = False
+) -> Response:
     """The graph with its nodes' attributes and answers, for Gephi and Cytoscape.
 
     A name in use gets `cavity_` before it.
     """
     network = service.store.network(service.store.graph(owner, job.graph).id)
-    nodes = network.nodes
+    nodes = node_frame(network.graph, network.nodes)
     for column in pl.concat(answers.frames()).get_columns()[1:]:
-        name = "predicted_label" if column.name == "label" else column.name  # Gephi shows `label` as a node's name
-        while name in nodes.columns:
-            name = f"cavity_{name}"
-        nodes = nodes.hstack([column.alias(name)])
-    return download(write_graphml(network.graph, nodes), GRAPHML, "graph.graphml")
+        # Gephi shows `label` as a node's name.
+        nodes = with_new_column(nodes, column.alias("predicted_label") if column.name == "label" else column)
+    return download(write_graphml(network.graph, nodes, loops), GRAPHML, "graph.graphml")
 
 
 @router.get("/report", response_class=Response, responses=file_of("text/html"))

@@ -5,13 +5,13 @@ from fastapi import APIRouter, Request, Response
 
 from app.body import receive_body
 from app.openapi import CSV, body_of
-from app.replies import Escape, Page, Paging, download, json_reply
+from app.replies import Escape, Loops, Page, Paging, download, json_reply
 from app.service import Owner, Services
-from core.formats.export import edge_frames, pieces, write_csv
+from core.formats.export import edge_frames, node_frame, pieces, write_csv
 from worker.intake import add_graph
 from worker.jobs.fields import GraphFields
 from worker.jobs.infer import TRIANGLES
-from worker.store import GraphSummary
+from worker.summary import GraphSummary
 from worker.tables import graphs
 
 router = APIRouter(prefix="/graphs", tags=["graphs"])
@@ -51,14 +51,17 @@ def delete_graph(graph_id: str, service: Services, owner: Owner) -> None:
 
 
 @router.get("/{graph_id}/edges.csv", response_class=Response, responses=CSV)
-def download_edges(graph_id: str, service: Services, owner: Owner, escape: Escape = True) -> Response:
-    """The edges as stored: without loops, and with repeated rows joined."""
+def download_edges(
+    graph_id: str, service: Services, owner: Owner, escape: Escape = True, loops: Loops = False
+) -> Response:
+    """The edges as stored, with repeated rows joined. Their weights are added up, or else they are counted."""
     network = service.store.network(service.store.graph(owner, graph_id).id)
-    return download(write_csv(edge_frames(network.graph, network.ids), escape=escape), "text/csv", "edges.csv")
+    return download(write_csv(edge_frames(network.graph, network.ids, loops), escape=escape), "text/csv", "edges.csv")
 
 
 @router.get("/{graph_id}/nodes.csv", response_class=Response, responses=CSV)
 def download_graph_nodes(graph_id: str, service: Services, owner: Owner, escape: Escape = True) -> Response:
-    """Every node, with its attributes."""
-    nodes = service.store.network(service.store.graph(owner, graph_id).id).nodes
+    """Every node, with its attributes, and its `side` if the graph has two."""
+    network = service.store.network(service.store.graph(owner, graph_id).id)
+    nodes = node_frame(network.graph, network.nodes)
     return download(write_csv((nodes[rows] for rows in pieces(*nodes.shape)), escape=escape), "text/csv", "nodes.csv")

@@ -62,7 +62,7 @@ function describeGraph(graph) {
     `Format: ${[reading.format, ...columns].join(", ")}.`,
     graph.edge_labels.length > 0 && `Edge labels: ${graph.edge_labels.join(", ")}.`,
     graph.node_attributes.length > 0 && `Node attributes: ${graph.node_attributes.slice(0, 30).join(", ")}.`,
-    cleanup.self_loops > 0 && `Dropped ${counted(cleanup.self_loops, "loop")}.`,
+    cleanup.self_loops > 0 && `Set aside ${counted(cleanup.self_loops, "loop")}, which no model uses.`,
     cleanup.repeated_edges > 0 && `Joined ${counted(cleanup.repeated_edges, "repeated row")}.`,
     ...reading.notes,
   ];

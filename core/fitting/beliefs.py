@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.kernels import sweep as kernels
-from core.kernels.layout import PARTS, Layout
+from core.kernels.layout import PARTS, layout_of
 from core.kernels.vector import aligned, padded, rows, width_for
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Array, Floats, Ints
+from core.things.graph import Graph
 
 IMPOSSIBLE = -1e30  # log₂ of the prior of a group that a node cannot be in
 MAX_LOG_RANGE = 40 * kernels.LN2  # of the entries of one matrix
@@ -21,23 +22,44 @@ FALSE_SHARING_ROWS = 16
 class Couplings(NamedTuple):
     """A model as the sweep sees it."""
 
-    log_priors: Floats  # 1 × q, or a row for each position
+    log_priors: Floats  # 1 × q
     log_factors: Floats  # labels × q × q: what an edge from group a to group b brings
     repulsion: Floats  # q × q: the energy of every ordered pair of nodes, for each unit of θ_out θ_in
     fraction: float = 1.0  # of an edge that a cavity message leaves out
 
 
+class Marginals(NamedTuple):
+    """Node i's marginal is `table[row_of[i]]`. So a few rows can serve all nodes, and none need be reordered."""
+
+    table: Floats
+    row_of: Ints
+
+    @classmethod
+    def of_nodes(cls, table: Floats) -> "Marginals":
+        """From a `table` with a row for each node."""
+        return cls(table, np.arange(len(table), dtype=np.int32))
+
+    def by_node(self) -> Floats:
+        """A row for each node."""
+        return np.take(self.table, self.row_of, axis=0)
+
+
 class Measurement(NamedTuple):
+    """What the E-step gives."""
+
     log_likelihood: float  # −N f
     edge_counts: Floats  # labels × q × q. Undirected edges count in both orders
 
 
-def kind_matrices(layout: Layout, log_factors: Floats) -> Floats:
-    """For each kind of pair, the sum of its channels' log factors, as sender's group × receiver's group, flattened."""
+def kind_matrices(graph: Graph, log_factors: Floats) -> Floats:
+    """For each kind of pair in `graph`, the sum of its channels' `log_factors`.
+
+    Each is sender's group × receiver's group, flattened.
+    """
     channels = log_factors.transpose(0, 2, 1)
-    if layout.directed:
+    if graph.directed:
         channels = np.concatenate([channels, log_factors])
-    return np.asarray(layout.kind_channels @ channels.reshape(len(channels), -1))
+    return np.asarray(layout_of(graph).kind_channels @ channels.reshape(len(channels), -1))
 
 
 def _shortcut(factors: Floats, width: int) -> Floats:
@@ -51,16 +73,41 @@ def _shortcut(factors: Floats, width: int) -> Floats:
 
 
 class Beliefs:
-    """Messages and marginals in layout order. Call `couple` and `start`, then `sweep`."""
+    """The messages and marginals on one graph. Call `couple` and `start`, then `sweep`.
+
+    Parameters
+    ----------
+    graph, groups
+        What the messages run on, and how long each is.
+    degree_corrected
+        Whether each node has the weight θ_i, its degree over the mean degree.
+    node_priors
+        Nodes × groups, in place of the couplings' one prior. A zero rules a group out for that node.
+    tolerance, packed
+        Messages are packed into 16 bits if asked, or where that pays and the tolerance allows it.
+    """
 
     def __init__(
-        self, layout: Layout, groups: int, *, weighted: bool = False, tolerance: float = 0, packed: bool = False
+        self,
+        graph: Graph,
+        groups: int,
+        *,
+        degree_corrected: bool = False,
+        node_priors: Floats | None = None,
+        tolerance: float = 0,
+        packed: bool = False,
     ) -> None:
-        """Messages are packed into 16 bits if asked, or where that pays and `tolerance` allows it."""
-        self.layout, self.groups = layout, groups
+        self._graph, self.groups = graph, groups
+        self._layout = layout = layout_of(graph)
         self._width = width = width_for(groups)
-        self._weights = layout.weights if weighted else np.empty((0, 1), np.float32)
-        self._marginals = aligned(layout.node_count, width)
+        self._weights = np.empty((0, 1), np.float32)
+        if degree_corrected:
+            self._weights = layout.degrees / np.float32(graph.mean_degree or 1)
+        self._node_priors = None
+        if node_priors is not None:
+            with np.errstate(divide="ignore"):
+                self._node_priors = self._as_priors(np.log(layout.from_graph_order(node_priors)))
+        self._marginals = aligned(graph.node_count, width)
         self._totals = np.zeros((kernels.SUMS, width))
         self._matrices = aligned(len(layout.kind_slots) * width, width)
         self._matrices[:, groups:] = 1
@@ -74,8 +121,9 @@ class Beliefs:
         self._state = kernels.State(*map(rows, (messages, self._marginals, field, kept, sums, pair_sums)))
 
     @property
-    def marginals(self) -> Floats:
-        return self._marginals[:, : self.groups]
+    def marginals(self) -> Marginals:
+        """ψ^i, which the next sweep changes."""
+        return Marginals(self._marginals[:, : self.groups], self._layout.position)
 
     @property
     def group_sizes(self) -> Floats:
@@ -83,10 +131,10 @@ class Beliefs:
         mass = np.maximum(self._totals[0, : self.groups], 0)
         return np.asarray(mass / mass.sum())
 
-    def start(self, table: Floats, choice: Ints) -> None:
-        """Start each node from the row of `table` that it chooses."""
-        layout, choice = self.layout, choice.astype(np.int32, copy=False)
-        state = self._state
+    def start(self, marginals: Marginals) -> None:
+        """Give each node these `marginals`, and let it send them to all its neighbours."""
+        layout, state, table = self._layout, self._state, marginals.table
+        choice = layout.from_graph_order(marginals.row_of.astype(np.int32, copy=False))
         kernels.begin(
             layout.offsets, layout.neighbour, rows(padded(table, self._width)), choice, state.messages, state.marginals
         )
@@ -96,9 +144,9 @@ class Beliefs:
                 self._totals[row, : self.groups] = np.bincount(choice, self._weights[:, column], len(table)) @ table
 
     def couple(self, couplings: Couplings) -> None:
-        """Use these couplings from the next sweep on."""
-        layout, groups, width = self.layout, self.groups, self._width
-        logs = couplings.fraction * kind_matrices(layout, couplings.log_factors)
+        """Use these `couplings` from the next sweep on."""
+        layout, groups, width = self._layout, self.groups, self._width
+        logs = couplings.fraction * kind_matrices(self._graph, couplings.log_factors)
         top = logs.max(axis=1, keepdims=True)
         logs = np.maximum(logs - top, -MAX_LOG_RANGE)
         ranges = -logs.min(axis=1, keepdims=True)
@@ -109,19 +157,25 @@ class Beliefs:
         self._safe_run = int(SAFE_LOG_RANGE / max(ranges.max(), 1e-3))
         # numba would compile the sweep again for a transposed matrix.
         self._couplings = couplings._replace(repulsion=np.ascontiguousarray(couplings.repulsion))
-        log_priors = padded(np.maximum(couplings.log_priors / kernels.LN2, IMPOSSIBLE), width, IMPOSSIBLE)
         self._wiring = kernels.Wiring(
             layout.offsets,
             layout.opposite,
             layout.kind,
             layout.cuts,
             self._weights,
-            rows(log_priors),
+            self._as_priors(couplings.log_priors) if self._node_priors is None else self._node_priors,
             THREADED_LANES // max(width, 8),
         )
 
+    def _as_priors(self, logs: Floats) -> Array:
+        return rows(padded(np.maximum(logs / kernels.LN2, IMPOSSIBLE), self._width, IMPOSSIBLE))
+
     def sweep(self, *, damping: float = 0.0, cavity: bool = True, measure: bool = False) -> float:
-        """Update every node once, and return the root-mean-square change of the marginals."""
+        """Update every node once, and return the root-mean-square change of the marginals.
+
+        `damping` is the old message's share in the new. Without `cavity`, nodes send their marginals: mean field.
+        With `measure`, a `measurement` can follow.
+        """
         repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
         rules = kernels.Rules(
             rows(self._matrices), self._shortcut, repulsion, self._safe_run, power, damping, cavity, measure
@@ -130,16 +184,23 @@ class Beliefs:
         if measure:
             self._pairs[:] = 0
         self._log_z = kernels.sweep(self._wiring, rules, self._state, self._lanes, self._totals, self._pairs)
-        return float(np.sqrt(self._totals[3].sum() / self.layout.node_count))
+        return float(np.sqrt(self._totals[3].sum() / self._graph.node_count))
 
     def measurement(self) -> Measurement:
-        """What the last sweep found, which must have measured."""
-        layout, groups, width = self.layout, self.groups, self._width
+        """The Bethe free energy f and the expected edges e_ab, by the last sweep, which must have measured.
+
+            f    = −(1/N) Σ_i ln Z^i + (1/N) Σ_edges ln Z^ij − c/2
+            e_ab = Σ_edges c_ab (ψ^(i→j)_a ψ^(j→i)_b + ψ^(i→j)_b ψ^(j→i)_a) / Z^ij
+
+        Both are from Decelle et al. (2011). Z^i normalises node i's marginal, and Z^ij = Σ_ab c_ab ψ^(i→j)_a ψ^(j→i)_b.
+        At a fixed point −N f estimates the log-likelihood, summed over all partitions, less a constant of the graph.
+        """
+        layout, groups, width = self._layout, self.groups, self._width
         out_mass, in_mass = self._totals[1:3, :groups]
         log_likelihood = self._log_z + self._log_scale - out_mass @ self._couplings.repulsion @ in_mass
         by_kind = self._pairs.reshape(-1, width, width)[:, :groups, :groups] * self._factors
         by_channel = (layout.kind_channels.T @ by_kind.reshape(len(by_kind), -1)).reshape(-1, groups, groups)
-        # Each edge is seen from both its ends. Rows are the sender's group, which is the target's for an edge going
-        # out.
-        counts = (by_channel[: layout.label_count].transpose(0, 2, 1) + by_channel[-layout.label_count :]) / 2
+        # Each edge is seen from both its ends. Rows are the sender's group: the target's, for an edge going out.
+        labels = self._graph.label_count
+        counts = (by_channel[:labels].transpose(0, 2, 1) + by_channel[-labels:]) / 2
         return Measurement(float(log_likelihood), counts)

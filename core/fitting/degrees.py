@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from core.kernels.compiled import kernel
-from core.kernels.layout import Layout
+from core.kernels.layout import layout_of
 from core.things.arrays import Floats, Ints
+from core.things.edges import Edges
 from core.things.graph import Graph
 from core.things.model import Model
 
@@ -16,23 +17,25 @@ SWAPS_PER_EDGE = 6
 
 
 class Degrees:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    """The degrees of a `graph`, and the likelihood that they give."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._degrees = graph, layout_of(graph).degrees  # in any order
         self._density = (
-            min(layout.mean_degree / layout.node_count, 0.99) if layout.dense and layout.one_label_per_pair else 0
+            min(graph.mean_degree / graph.node_count, 0.99) if graph.dense and graph.one_label_per_pair else 0
         )
 
     @cached_property
     def _histogram(self) -> tuple[Floats, Ints]:
         """The distinct degrees, or pairs of out- and in-degree, and how many nodes have each."""
-        degrees = self._layout.degrees.astype(np.int64)
+        degrees = self._degrees.astype(np.int64)
         keys, counts = np.unique(degrees[:, 0] << 32 | degrees[:, -1], return_counts=True)
         return np.column_stack(np.divmod(keys, 1 << 32))[:, : degrees.shape[1]].astype(float), counts
 
     @cached_property
     def uneven(self) -> bool:
         """Whether they vary more than in a graph whose nodes are all alike, by three standard errors."""
-        degrees, mean = self._layout.degrees, self._layout.mean_degree
+        degrees, mean = self._degrees, self._graph.mean_degree
         dispersion = float(degrees.var()) / (mean * (1 - self._density))
         return bool(dispersion - 1 > 3 * np.sqrt(2 / degrees.size))
 
@@ -52,8 +55,8 @@ class Degrees:
         return self._mixture_gain((cells * spacing) ** 2 + 0.1, np.full(len(cells), 1 / len(cells)), 30)
 
     def gain_of_groups(self, model: Model) -> float:
-        """The part of a plain model's gain that comes only from its groups' differing degrees."""
-        means = np.column_stack([model.out_degrees, model.in_degrees])[:, : self._layout.degrees.shape[1]]
+        """The part of a plain `model`'s gain that comes only from its groups' differing degrees."""
+        means = np.column_stack([model.out_degrees, model.in_degrees])[:, : self._degrees.shape[1]]
         return self._mixture_gain(means, model.group_sizes, 8) if self.uneven else 0.0
 
     def _mixture_gain(self, means: Floats, shares: Floats, steps: int) -> float:
@@ -63,12 +66,12 @@ class Degrees:
             sizes = membership.sum(axis=0) + 1e-12
             means, shares = membership.T @ degrees / sizes[:, None], sizes / sizes.sum()
         mixture = np.logaddexp.reduce(self._log_probability(means) + np.log(shares), axis=1)
-        alike = self._log_probability(np.full((1, degrees.shape[1]), self._layout.mean_degree))[:, 0]
+        alike = self._log_probability(np.full((1, degrees.shape[1]), self._graph.mean_degree))[:, 0]
         return max(float(counts @ (mixture - alike)), 0.0)
 
     def _log_probability(self, means: Floats) -> Floats:
         """Poisson, or binomial in a dense graph, less the terms that do not depend on the means."""
-        degrees, node_count = self._histogram[0], self._layout.node_count
+        degrees, node_count = self._histogram[0], self._graph.node_count
         log_absent = np.log(np.maximum(1 - means / node_count, 1e-9)) if self._density else -means / node_count
         log_odds = np.log(np.maximum(means, 1e-9)) - (log_absent if self._density else 0)
         return np.asarray(degrees @ log_odds.T + node_count * log_absent.sum(axis=1))
@@ -81,7 +84,7 @@ class Degrees:
         like structure, though the degrees alone force it.
         """
         degrees, counts = self._histogram
-        ends = self._layout.mean_degree * self._layout.node_count
+        ends = self._graph.mean_degree * self._graph.node_count
         bands = []
         for side in (degrees[:, 0], degrees[:, -1]):
             band = (4 * np.log2(side + 1)).astype(int)
@@ -90,17 +93,15 @@ class Degrees:
         (out, senders), (into, receivers) = bands
         expected = np.outer(out, into) / ends
         lost = np.where(expected > 0.3, expected - np.log1p(expected), 0)
-        return float(senders @ lost @ receivers) / (1 if self._layout.directed else 2)
+        return float(senders @ lost @ receivers) / (1 if self._graph.directed else 2)
 
 
 def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
-    """A random graph with the same degrees, by swapping the ends of edges. Labels are shuffled."""
+    """A random graph with the degrees of `graph`, by swapping the ends of edges as `rng` says. Labels are shuffled."""
     source, target = graph.source.astype(np.int64), graph.target.astype(np.int64)
     label = None if graph.label is None else rng.permutation(graph.label)
     _swap_ends(source, target, graph.directed, rng)
-    return Graph.from_edges(
-        graph.node_count, source, target, label=label, edge_labels=graph.edge_labels, directed=graph.directed
-    )
+    return graph.with_edges(Edges(source, target, label=label), graph.edge_labels, graph.directed)
 
 
 @kernel(allocates=False)

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.fitting.beliefs import Beliefs
+from core.fitting.beliefs import Beliefs, Marginals
 from core.fitting.likelihood import couplings_of, model_from, model_of_assignment
-from core.kernels.layout import Layout
+from core.kernels.layout import layout_of
+from core.kernels.likeliest import likeliest
+from core.kernels.vector import width_for
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
+from core.things.graph import Graph
 from core.things.model import Model
 
 RACE_TOLERANCE = 3e-3  # starts are compared at this; only the winner is run to the full tolerance
@@ -22,31 +25,36 @@ HOPE = 15  # a start is dropped if this many more EM steps like its last would l
 
 
 class Start(NamedTuple):
-    """A first model, and a row of `table` as each node's first marginal."""
+    """A first model, and each node's first marginal."""
 
     model: Model
-    table: Floats
-    choice: Ints
+    marginals: Marginals
     held: int = 0  # sweeps before the first M-step
+    node_priors: Floats | None = None  # nodes × groups, in place of the model's group sizes
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """When a run ends."""
+
     tolerance: float  # of the root-mean-square change of the marginals in a sweep, and of the model's change
     max_sweeps: int
     control: Control
     patient: bool = True  # whether EM goes on when messages keep moving but the likelihood has stopped rising
 
     def racing(self) -> "Schedule":
+        """The looser schedule under which starts are compared."""
         return replace(
             self, tolerance=max(self.tolerance, RACE_TOLERANCE), max_sweeps=min(self.max_sweeps, RACE_SWEEPS)
         )
 
 
 @dataclass(frozen=True)
-class Fit:
+class Run:
+    """Where one start has led."""
+
     model: Model
-    marginals: Floats  # in layout order
+    marginals: Marginals
     log_likelihood: float  # −N f
     converged: bool
     sweeps: int
@@ -54,22 +62,43 @@ class Fit:
     stalled: bool = False
 
     def as_start(self, model: Model | None = None) -> Start:
-        return Start(model or self.model, self.marginals, np.arange(len(self.marginals), dtype=np.int32))
+        """To go on from here, perhaps under another `model`."""
+        return Start(model or self.model, self.marginals)
+
+    def likeliest(self) -> tuple[Ints, float]:
+        """Each node's likeliest group, and the mean largest marginal."""
+        favourite, certainty = likeliest(self.marginals.table)  # a run's table has a row for each node
+        return favourite.take(self.marginals.row_of), certainty
 
 
-def start_from_groups(layout: Layout, assignment: Ints, groups: int, degree_corrected: bool) -> Start:
-    model = model_of_assignment(layout, assignment, groups, degree_corrected)
-    return Start(model, 0.9 * np.eye(groups) + 0.1 * model.group_sizes, assignment)
+def default_tolerance(graph: Graph) -> float:
+    """Tight where that is cheap. On a large `graph`, going past this moves no score in its third digit."""
+    return float(np.clip(1e-7 * linked_ends(graph), 1e-5, RACE_TOLERANCE))
 
 
-def start_from_noise(layout: Layout, model: Model, rng: np.random.Generator) -> Start:
-    """Each node leans to a random group."""
+def linked_ends(graph: Graph) -> int:
+    """Twice the linked pairs of `graph`: the messages that a sweep updates."""
+    return layout_of(graph).slot_count
+
+
+def sweep_work(graph: Graph, groups: int) -> int:
+    """What a sweep over `graph` costs with this many `groups`, in messages × lanes. Fewer than 8 lanes save little."""
+    return linked_ends(graph) * max(width_for(groups), 8)
+
+
+def start_from_groups(graph: Graph, assignment: Ints, groups: int, degree_corrected: bool) -> Start:
+    """Each node of `graph` leans to its `assignment` among `groups`, in a model `degree_corrected` or not."""
+    model = model_of_assignment(graph, assignment, groups, degree_corrected)
+    return Start(model, Marginals(0.9 * np.eye(groups) + 0.1 * model.group_sizes, assignment))
+
+
+def start_from_noise(graph: Graph, model: Model, rng: np.random.Generator) -> Start:
+    """Each node of `graph` leans to a group of `model` that `rng` draws."""
     leanings = np.searchsorted(np.cumsum(model.group_sizes)[:-1], (np.arange(1024) + 0.5) / 1024).astype(np.int32)
-    choice = leanings[rng.integers(1024, size=layout.node_count, dtype=np.uint16)]
+    choice = leanings[rng.integers(1024, size=graph.node_count, dtype=np.uint16)]
     # The groups' share of the noise must grow √N-fold before EM can see it.
-    return Start(
-        model, 0.5 * np.eye(model.groups) + 0.5 * model.group_sizes, choice, int(2.5 * math.log(layout.node_count))
-    )
+    held = int(2.5 * math.log(graph.node_count))
+    return Start(model, Marginals(0.5 * np.eye(model.groups) + 0.5 * model.group_sizes, choice), held)
 
 
 class Damper:
@@ -80,6 +109,7 @@ class Damper:
         self._changes: list[float] = []
 
     def observe(self, change: float, sweeps: int = 1) -> None:
+        """Note the `change` after this many more `sweeps`."""
         changes = self._changes
         changes += [change] * sweeps
         if len(changes) % STALL_WINDOW == 0 and min(changes[-STALL_WINDOW // 4 :]) > 0.9 * min(
@@ -89,7 +119,10 @@ class Damper:
 
 
 def settle(beliefs: Beliefs, schedule: Schedule, *, cavity: bool = True) -> tuple[bool, int]:
-    """Sweep with fixed couplings. Returns whether the marginals settled, and the sweeps. The last one measures."""
+    """Sweep `beliefs` under fixed couplings until `schedule` ends it, by mean field unless `cavity`.
+
+    Returns whether the marginals settled, and the sweeps. The last one measures.
+    """
     damper, change, ratio = Damper(), math.inf, 1.0
     for sweeps in range(1, schedule.max_sweeps + 1):
         last = sweeps == schedule.max_sweeps or schedule.control.expired()
@@ -103,41 +136,62 @@ def settle(beliefs: Beliefs, schedule: Schedule, *, cavity: bool = True) -> tupl
     return converged, sweeps
 
 
-def propagate(layout: Layout, start: Start, schedule: Schedule, *, cavity: bool = True) -> Fit:
-    """Belief propagation with the start's model held fixed."""
-    beliefs = _begin(layout, start, schedule)
+def propagate(graph: Graph, start: Start, schedule: Schedule, *, cavity: bool = True) -> Run:
+    """Belief propagation on `graph` under `schedule`, with the model of `start` held. Mean field unless `cavity`."""
+    beliefs = _begin(graph, start, schedule)
     converged, sweeps = settle(beliefs, schedule, cavity=cavity)
     log_likelihood, counts = beliefs.measurement()
-    implied = model_from(layout, beliefs.group_sizes, counts, start.model.degree_corrected)
-    return Fit(start.model, beliefs.marginals, log_likelihood, converged, sweeps, implied)
+    implied = model_from(graph, beliefs.group_sizes, counts, start.model.degree_corrected)
+    return Run(start.model, beliefs.marginals, log_likelihood, converged, sweeps, implied)
 
 
-def learn(layout: Layout, start: Start, schedule: Schedule, rival: float = -math.inf) -> Fit:
-    """EM, with an M-step after every second sweep. It gives up early if it cannot reach the log-likelihood `rival`."""
-    beliefs, damper = _begin(layout, start, schedule), Damper()
+def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.inf) -> Run:
+    """Expectation–maximisation (Decelle et al. 2011): by turns two sweeps, and the model that their counts give.
+
+    It stops when the model has settled as well as the marginals, since the free energy is wrong until then.
+
+    Parameters
+    ----------
+    graph, start, schedule
+        What to fit, where to begin, and when to end.
+    rival
+        A log-likelihood. The run gives up early if it cannot reach that.
+    """
+    beliefs, damper = _begin(graph, start, schedule), Damper()
     model, sweeps, history = start.model, 0, list[float]()
     while True:
-        for _ in range(1 if sweeps else max(start.held, 1)):
-            if sweeps + 2 > schedule.max_sweeps or schedule.control.expired():
-                break
-            beliefs.sweep(damping=damper.damping)
-            sweeps += 1
-        change = beliefs.sweep(damping=damper.damping, measure=True)
-        damper.observe(change, sweeps=2)
-        sweeps += 1
+        unmeasured = min(1 if sweeps else max(start.held, 1), schedule.max_sweeps - sweeps - 1)
+        change, more_sweeps = _expectation(beliefs, unmeasured, damper, schedule.control)
+        sweeps += more_sweeps
         log_likelihood, counts = beliefs.measurement()
-        implied = model_from(layout, beliefs.group_sizes, counts, model.degree_corrected)
-        converged = max(change / (1 - damper.damping), distance(model, implied)) < schedule.tolerance
         history.append(log_likelihood)
-        lately = history[-3:]
-        hopeless = len(lately) == 3 and log_likelihood + HOPE * (max(lately) - min(lately)) / 2 < rival
+        implied = model_from(graph, beliefs.group_sizes, counts, model.degree_corrected)
+
+        converged = max(change / (1 - damper.damping), distance(model, implied)) < schedule.tolerance
         stalled = not schedule.patient and damper.damping > MAX_DAMPING / 2 and _has_levelled(history)
-        if converged or hopeless or stalled or sweeps >= schedule.max_sweeps or schedule.control.expired():
-            if not converged and len(lately) == 3:  # away from a fixed point f can overshoot
-                log_likelihood = min(lately)
-            return Fit(model, beliefs.marginals, log_likelihood, converged, sweeps, implied, stalled)
+        spent = sweeps >= schedule.max_sweeps or schedule.control.expired()
+        if converged or stalled or spent or _is_hopeless(history, rival):
+            if not converged and len(history) >= 3:  # away from a fixed point f can overshoot
+                log_likelihood = min(history[-3:])
+            return Run(model, beliefs.marginals, log_likelihood, converged, sweeps, implied, stalled)
         model = implied
-        beliefs.couple(couplings_of(model, layout))
+        beliefs.couple(couplings_of(model, graph))
+
+
+def _expectation(beliefs: Beliefs, unmeasured: int, damper: Damper, control: Control) -> tuple[float, int]:
+    """The E-step: some sweeps, and one more that measures. Returns its change, and how many there were."""
+    sweeps = 0
+    while sweeps < unmeasured and not control.expired():
+        beliefs.sweep(damping=damper.damping)
+        sweeps += 1
+    change = beliefs.sweep(damping=damper.damping, measure=True)
+    damper.observe(change, sweeps=2)
+    return change, sweeps + 1
+
+
+def _is_hopeless(history: list[float], rival: float) -> bool:
+    lately = history[-3:]
+    return len(lately) == 3 and lately[-1] + HOPE * (max(lately) - min(lately)) / 2 < rival
 
 
 def _has_levelled(history: list[float]) -> bool:
@@ -145,14 +199,20 @@ def _has_levelled(history: list[float]) -> bool:
 
 
 def distance(model: Model, other: Model) -> float:
-    """The share of the nodes or of the edges, whichever is larger, that two models place differently."""
+    """The share of the nodes or of the edges, whichever is larger, that `model` and `other` place differently."""
     edges = np.abs(model.block_edges - other.block_edges).sum() / max(model.mean_degree, 1e-12)
     return float(max(edges, np.abs(model.group_sizes - other.group_sizes).sum())) / 2
 
 
-def _begin(layout: Layout, start: Start, schedule: Schedule) -> Beliefs:
+def _begin(graph: Graph, start: Start, schedule: Schedule) -> Beliefs:
     model = start.model
-    beliefs = Beliefs(layout, model.groups, weighted=model.degree_corrected, tolerance=schedule.tolerance)
-    beliefs.couple(couplings_of(model, layout))
-    beliefs.start(start.table, start.choice)
+    beliefs = Beliefs(
+        graph,
+        model.groups,
+        degree_corrected=model.degree_corrected,
+        node_priors=start.node_priors,
+        tolerance=schedule.tolerance,
+    )
+    beliefs.couple(couplings_of(model, graph))
+    beliefs.start(start.marginals)
     return beliefs

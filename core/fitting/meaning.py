@@ -1,76 +1,97 @@
-"""Which of a graph's direction, labels, weights and hubs a block model uses."""
+"""What a graph's edges mean to a model. Every task asks `interpret`, and nothing else decides it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from core.things.arrays import Ints
+from core.kernels.layout import layout_of
+from core.things.arrays import Floats, Ints
+from core.things.edges import MAX_LABELS, Edges, are_mutual
 from core.things.errors import InputError, LimitError
-from core.things.graph import MAX_LABELS, Graph
+from core.things.graph import Graph
 from core.things.model import Model
 
 Weights = Literal["ignore", "bins"]
+WeightUse = Literal["signs", "bins", "ignored", "none"]
 BINS = 4
 UNIVERSAL = 0.9  # of the other nodes
 MAX_KIND_CELLS = 1 << 23  # kinds of pair × groups²: each kind has its own matrix
+STRENGTH_RANGE = 1e100  # either way from the median, so that float64 holds a strength's square
 
 
 @dataclass(frozen=True)
 class EdgeUse:
+    """What the model used of each thing that the graph has."""
+
     direction: Literal["used", "ignored", "none"]
     labels: Literal["used", "ignored", "none"]
-    weights: Literal["signs", "bins", "ignored", "none"]
+    weights: WeightUse
     universal_hubs: Literal["ignored", "none"]
 
 
-def prepare(graph: Graph, weights: Weights, model: Model | None = None) -> tuple[Graph, EdgeUse]:
-    """The graph as the model sees it, with its labels in the model's order, and what was used."""
-    check_use(graph, weights, model)
-    directed = model.directed if model else graph.directed
-    label, names = graph.label, graph.edge_labels
-    weight_use: Literal["signs", "bins", "ignored", "none"] = "none" if graph.weight is None else "ignored"
-    if model and not model.edge_labels:
-        label, names = None, ()
-    elif graph.weight is not None and (weights == "bins" or graph.weight.min(initial=0) < 0):
-        classes, class_names = (
-            _bins(graph) if weights == "bins" else ((graph.weight >= 0).astype(np.uint8), ("negative", "positive"))
-        )
-        label, names = _crossed(label, names, classes, class_names)
-        weight_use = "bins" if weights == "bins" else "signs"
-    if model and model.edge_labels:
-        label, names = _in_model_order(label, names, model)
-    unchanged = names == graph.edge_labels and directed == graph.directed
-    used = graph if unchanged else graph.relabelled(label, names, directed)
-    without_hubs = _without_universal_hubs(used, model)
-    use = EdgeUse(
-        "none" if not graph.directed else "used" if directed else "ignored",
-        "none" if not graph.edge_labels else "used" if names else "ignored",
-        weight_use,
-        "ignored" if without_hubs else "none",
-    )
-    return without_hubs or used, use
+@dataclass(frozen=True)
+class Meaning:
+    """A graph as one model sees it.
 
-
-def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
-    """A node that links to nearly all others, as the ego of an ego network does, says nothing of their groups.
-
-    A sparse model cannot produce it, and would spend its groups on trying. So its edges are left out, provided
-    that the rest of the graph still holds together.
+    Attributes
+    ----------
+    graph
+        What to fit. A block model reads its ends, labels and direction, and never its weights or loops.
+    use
+        What to tell the user.
+    strength
+        If asked for: each edge's weight over the median size of a weight. It is negative between foes. None where the
+        edges are all alike.
     """
-    layout, many = graph.layout, UNIVERSAL * (graph.node_count - 1)
-    expected = model and max(model.out_degrees.max(), model.in_degrees.max()) > many / 2
-    if layout.dense or graph.edge_labels or expected or layout.degrees.max() < many:
-        return None
-    universal = layout.to_graph_order(layout.degrees >= many)
-    kept = ~(universal[graph.source, 0] | universal[graph.target, -1])
-    source, target = graph.source[kept], graph.target[kept]
-    degrees = np.bincount(np.r_[source, target])
-    branches = degrees @ (degrees - 1) > degrees.sum()
-    return Graph.from_edges(graph.node_count, source, target, directed=graph.directed) if branches else None
+
+    graph: Graph
+    use: EdgeUse
+    strength: Floats | None = None
 
 
-def check_use(graph: Graph, weights: Weights, model: Model | None = None) -> None:
+def interpret(
+    graph: Graph, weights: Weights | Literal["strength"], model: Model | None = None, *, keep_hubs: bool = False
+) -> Meaning:
+    """Decide what the edges mean.
+
+    - A weight of zero is no edge, and a loop says nothing of groups.
+    - Negative weights make an edge label of the sign, whatever else is done with the weights.
+    - Where every edge runs both ways, the graph is undirected. A directed model would count each pair's one
+      piece of evidence twice, and find groups in noise.
+
+    Parameters
+    ----------
+    graph
+        As it was read.
+    weights
+        "ignore" their sizes, cut them into "bins" that become edge labels, or keep them as each edge's "strength".
+    model
+        If there is one, it says whether to use direction and labels, and the labels take its order.
+    keep_hubs
+        Whether to keep the edges of a node that links to nearly all others.
+    """
+    check_use(graph, weights, model)
+    used = _without_what_is_absent(graph)
+    used = used if model and model.directed else _undirected_if_mutual(used, used.edges)
+    used, weight_use = _labelled_by_weight(used, weights, model)
+    if model:
+        used = _as_the_model_asks(used, model)
+    elif weights != "strength":
+        used = _undirected_if_mutual(used, replace(used.edges, weight=None))
+    without_hubs = None if keep_hubs else _without_universal_hubs(used, model)
+    used = without_hubs or used
+    use = EdgeUse(
+        direction="none" if not graph.directed else "used" if used.directed else "ignored",
+        labels="none" if not graph.edge_labels else "used" if used.edge_labels else "ignored",
+        weights="none" if graph.weight is None else weight_use,
+        universal_hubs="ignored" if without_hubs else "none",
+    )
+    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None)
+
+
+def check_use(graph: Graph, weights: str, model: Model | None = None) -> None:
+    """Refuse, at no cost, `weights` or a `model` that `graph` cannot serve."""
     if weights == "bins" and graph.weight is None:
         raise InputError("weights=bins needs edge weights, and this graph has none. Name their column with `weight`.")
     if weights == "bins" and model and not model.edge_labels:
@@ -79,14 +100,54 @@ def check_use(graph: Graph, weights: Weights, model: Model | None = None) -> Non
         raise InputError("The model is directed but the graph is not. Upload the graph with directed=true.")
 
 
+def has_foes(graph: Graph) -> bool:
+    """Whether `graph` has a negative weight."""
+    return graph.weight is not None and bool(graph.weight.min(initial=0) < 0)
+
+
+def pair_kinds(graph: Graph) -> int:
+    """How many combinations of labels and directions link a pair in `graph`."""
+    return len(layout_of(graph).kind_slots)
+
+
 def affordable_groups(graph: Graph) -> int:
-    """The most groups for which every combination of labels on a pair can have its own matrix."""
-    return 1 << int(np.log2(max(MAX_KIND_CELLS / len(graph.layout.kind_slots), 4)) / 2)
+    """The most groups for which every kind of pair in `graph` can have its own matrix."""
+    return 1 << int(np.log2(max(MAX_KIND_CELLS / pair_kinds(graph), 4)) / 2)
 
 
-def _bins(graph: Graph) -> tuple[Ints, tuple[str, ...]]:
-    assert graph.weight is not None
-    weight = graph.weight
+def _without_what_is_absent(graph: Graph) -> Graph:
+    """Stored format 1 holds edges of weight zero. And a label may have stood only on loops or on zeros."""
+    if (edges := graph.edges.without_zeros()) is not graph.edges:
+        graph = graph.with_edges(edges, graph.edge_labels, graph.directed)
+    if graph.label is None or not graph.edge_count or graph.label_edges.all():
+        return graph
+    present, label = np.unique(graph.label, return_inverse=True)
+    names = tuple(graph.edge_labels[index] for index in present)
+    return graph.with_edges(replace(graph.edges, label=label), names, graph.directed)
+
+
+def _undirected_if_mutual(graph: Graph, edges: Edges) -> Graph:
+    """`edges` are the graph's, with their weights where those matter."""
+    return graph.with_edges(edges, graph.edge_labels, False) if graph.directed and are_mutual(edges) else graph
+
+
+def _labelled_by_weight(graph: Graph, weights: str, model: Model | None) -> tuple[Graph, WeightUse]:
+    if graph.weight is None or not graph.edge_count or (model and not model.edge_labels):
+        return graph, "ignored"
+    use: WeightUse
+    if weights == "bins":
+        use, (classes, class_names) = "bins", _bins(graph.weight)
+    elif has_foes(graph):
+        use, classes, class_names = "signs", (graph.weight > 0).astype(np.uint8), ("negative", "positive")
+    else:
+        return graph, "ignored"
+    label, names = _crossed(graph.label, graph.edge_labels, classes, class_names)
+    if names == graph.edge_labels:
+        return graph, use
+    return graph.with_edges(replace(graph.edges, label=label), names, graph.directed), use
+
+
+def _bins(weight: Floats) -> tuple[Ints, tuple[str, ...]]:
     bounds = np.quantile(weight, np.arange(1, BINS) / BINS, method="lower")
     if len(distinct := np.unique(weight)) <= BINS:
         bounds = distinct
@@ -102,6 +163,7 @@ def _bins(graph: Graph) -> tuple[Ints, tuple[str, ...]]:
 def _crossed(
     label: Ints | None, names: tuple[str, ...], classes: Ints, class_names: tuple[str, ...]
 ) -> tuple[Ints, tuple[str, ...]]:
+    """A label for each combination of label and class of weight that occurs."""
     if label is None:
         return classes, class_names
     used, crossed = np.unique(label.astype(np.int32) * len(class_names) + classes, return_inverse=True)
@@ -117,11 +179,46 @@ def _crossed(
     )
 
 
-def _in_model_order(label: Ints | None, names: tuple[str, ...], model: Model) -> tuple[Ints, tuple[str, ...]]:
-    if label is None:
+def _as_the_model_asks(graph: Graph, model: Model) -> Graph:
+    if (graph.edge_labels, graph.directed) == (model.edge_labels, model.directed):
+        return graph
+    label = _in_model_order(graph, model) if model.edge_labels else None
+    return graph.with_edges(Edges(graph.source, graph.target, label=label), model.edge_labels, model.directed)
+
+
+def _in_model_order(graph: Graph, model: Model) -> Ints:
+    names = graph.edge_labels
+    if graph.label is None:
         raise InputError("The model has an affinity for each edge label, but the graph has no labels. Give one matrix.")
     if missing := [name for name in names if name not in model.edge_labels]:
         raise InputError(
             f"The model has no affinity for the edge label {missing[0]!r}. The graph's labels are {list(names)}."
         )
-    return np.array([model.edge_labels.index(name) for name in names], np.uint8)[label], model.edge_labels
+    return np.array([model.edge_labels.index(name) for name in names], np.uint8)[graph.label]
+
+
+def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
+    """A node that links to nearly all others, as the ego of an ego network does, says nothing of their groups.
+
+    A sparse model cannot produce it, and would spend its groups on trying. So its edges are left out, provided
+    that the rest of the graph still holds together.
+    """
+    many = UNIVERSAL * (graph.node_count - 1)
+    expected = model and max(model.out_degrees.max(), model.in_degrees.max()) > many / 2
+    if graph.dense or graph.edge_labels or expected or layout_of(graph).degrees.max() < many:
+        return None
+    universal = graph.degrees >= many
+    kept = graph.edges[~(universal[graph.source, 0] | universal[graph.target, -1])]
+    degrees = np.bincount(np.r_[kept.source, kept.target])
+    branches = degrees @ (degrees - 1) > degrees.sum()
+    return graph.with_edges(kept, (), graph.directed) if branches else None
+
+
+def _strength(weight: Floats | None) -> Floats | None:
+    """The weights' unit must change no answer. The median sets the scale, since a few huge weights would own a mean."""
+    if weight is None or not len(weight) or 0 < weight.min() == weight.max():
+        return None
+    size = np.abs(weight)
+    with np.errstate(over="ignore", under="ignore"):
+        size /= np.quantile(size, 0.5, method="lower")
+    return np.asarray(np.copysign(np.clip(size, 1 / STRENGTH_RANGE, STRENGTH_RANGE), weight))

@@ -1,28 +1,18 @@
 """Coarser views: join, again and again, the two groups whose union costs the least likelihood."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import xlogy
 
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Floats
+from core.things.fit import Merge
 from core.things.model import Model
 
 
-@dataclass(frozen=True)
-class Merge:
-    """Group `absorbed` joins group `kept`, which has the lower number and keeps it."""
-
-    kept: int
-    absorbed: int
-    cost: float  # in log-likelihood
-
-
 def merge_order(model: Model, node_count: int) -> list[Merge]:
-    """With e_ab edges between groups, the likelihood is Σ e_ab ln(e_ab / (w_a w_b)), halved if undirected.
+    """The joins that take `model` down to one group, in a graph of `node_count` nodes.
 
-    w is a group's degree sum if the model is degree-corrected, and its size if not.
+    With e_ab edges between groups, the log-likelihood is Σ e_ab ln(e_ab / (w_a w_b)), halved if undirected (Karrer and
+    Newman 2011). w is a group's degree sum if the model is degree-corrected, and its size if not.
     """
     edges, sizes = model.block_edges * node_count, model.group_sizes.copy()
     alive, merges = np.ones(model.groups, bool), []
@@ -74,18 +64,3 @@ def _margin_change(edges: Floats, sizes: Floats, degree_corrected: bool) -> Floa
         apart = xlogy(ends, weight)
         change += xlogy(np.add.outer(ends, ends), np.add.outer(weight, weight)) - np.add.outer(apart, apart)
     return change
-
-
-def coarse_groups(merges: Sequence[Merge], groups: int) -> Ints:
-    """For each fitted group, its number among `groups` coarser ones."""
-    joined = np.arange(len(merges) + 1)
-    for merge in merges[: len(joined) - groups]:
-        joined[joined == merge.absorbed] = merge.kept
-    return np.unique(joined, return_inverse=True)[1]
-
-
-def view(merges: Sequence[Merge], assignment: Ints, groups: int) -> Floats:
-    """The matrix of zeros and ones that turns marginals into those of `groups` coarser groups, by falling size."""
-    joining = np.eye(groups, dtype=np.float32)[coarse_groups(merges, groups)]
-    sizes = np.bincount(assignment, minlength=len(joining)) @ joining
-    return np.ascontiguousarray(joining[:, np.argsort(-sizes, kind="stable")])

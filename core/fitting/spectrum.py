@@ -2,7 +2,8 @@
 
 The labels' adjacency matrices (and their transposes, if directed) stand side by side as B. With
 τ = r² − 1 added to every degree, a singular value of D^−½ B D^−½ above 1/r is a negative eigenvalue of
-the Bethe Hessian at r or at −r. So one decomposition counts assortative and disassortative groups.
+the Bethe Hessian H(r) = (r² − 1) I − r A + D at r or at −r (Saade, Krzakala and Zdeborová 2014). So one
+decomposition counts assortative and disassortative groups.
 """
 
 import warnings
@@ -14,10 +15,11 @@ from scipy import linalg, sparse
 from scipy.cluster.vq import kmeans2, vq
 
 from core.kernels.gather import chebyshev_step, gather
-from core.kernels.layout import Layout
+from core.kernels.layout import Layout, layout_of
 from core.kernels.vector import aligned, width_for
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
+from core.things.graph import Graph
 
 View = Literal["all", "pooled"] | int  # labels and directions side by side, or as one kind of edge, or one label
 DIRECT_BELOW = 150  # nodes: a full decomposition is quicker
@@ -29,14 +31,22 @@ SETTLED = 3e-3
 
 @dataclass(frozen=True)
 class Embedding:
-    vectors: Floats  # positions × dimensions, by falling singular value
-    count: int  # of singular values above the noise
+    """Where the nodes stand: node i at `vectors[row_of[i]]`."""
+
+    vectors: Floats  # a column for each dimension, by falling singular value
+    row_of: Ints
+    values: Floats  # the singular values, over the edge of the noise
+
+    @property
+    def count(self) -> int:
+        """How many singular values are above the noise: one for each group that shows."""
+        return int(np.count_nonzero(self.values > 1))
 
     def cluster(self, groups: int, rng: np.random.Generator, dimensions: int | None = None) -> Ints:
-        """k-means on the directions of the nodes' vectors.
+        """Each node's group among `groups`, by k-means on the directions of the nodes' vectors.
 
         Without `dimensions` it uses one for each group, and starts from the centres that a pivoted QR
-        picks (Damle, Minden and Ying). With them it starts from k-means++.
+        picks (Damle, Minden and Ying). With them it starts from k-means++, drawn by `rng`.
         """
         points = np.ascontiguousarray(self.vectors[:, : dimensions or groups])
         lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
@@ -53,7 +63,7 @@ class Embedding:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "One of the clusters is empty")
             centres = kmeans2(sample, centres.astype(np.float32), iter=8, minit="matrix", check_finite=False)[0]
-        return np.asarray(vq(points, centres, check_finite=False)[0])
+        return np.asarray(vq(points, centres, check_finite=False)[0].take(self.row_of))
 
 
 def _spread_centres(points: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -76,7 +86,7 @@ class _Rows(NamedTuple):
 
 
 def embed(
-    layout: Layout,
+    graph: Graph,
     least: int,
     most: int,
     rng: np.random.Generator,
@@ -85,11 +95,23 @@ def embed(
     view: View = "all",
     trim: int = 0,
 ) -> Embedding:
-    """At least `least` vectors, and all that are above the noise, up to about `most`.
+    """The leading singular vectors of a graph.
 
-    `trim` leaves out that many nodes of highest degree.
+    Parameters
+    ----------
+    graph
+        With its labels and direction.
+    least, most
+        At least this many vectors, and all that are above the noise, up to about that many.
+    rng, control
+        For the first guess, and for stopping early.
+    view
+        Which channels stand side by side.
+    trim
+        Leaves out this many nodes of highest degree.
     """
-    forward, backward = _side_by_side(layout, view)
+    layout = layout_of(graph)
+    forward, backward = _side_by_side(graph, layout, view)
     row_degrees, column_degrees = np.diff(forward.offsets), np.diff(backward.offsets)
     branching = _branching(forward, column_degrees)
     mass = (row_degrees + (branching - 1)).astype(np.float32)
@@ -97,17 +119,17 @@ def embed(
     if trim:
         row_scale[np.argpartition(row_degrees, -trim)[-trim:]] = 0
         column_scale = row_scale if backward is forward else column_scale
-    density = layout.slot_count / layout.node_count**2 / (1 if backward is forward else layout.kind_channels.shape[1])
+    density = layout.slot_count / graph.node_count**2 / (1 if backward is forward else layout.kind_channels.shape[1])
     noise = (1 - density) / branching
 
-    if layout.node_count < DIRECT_BELOW:
+    if graph.node_count < DIRECT_BELOW:
         half = _matrix(forward, len(column_scale)).toarray() * np.sqrt(np.outer(row_scale, column_scale))
         values, vectors = np.linalg.eigh(half @ half.T)
         values, vectors = values[::-1], (vectors[:, ::-1] / np.sqrt(mass)[:, None]).astype(np.float32)
     else:
         operator = _Operator(forward, backward, row_scale, column_scale, mass)
         values, vectors = _top_vectors(operator, noise, least, most, rng, control)
-    return Embedding(vectors, int(np.count_nonzero(values > noise)))
+    return Embedding(vectors, layout.position, np.sqrt(np.maximum(values, 0) / max(noise, 1e-12)))
 
 
 def _matrix(rows: _Rows, columns: int) -> sparse.csr_array:
@@ -117,16 +139,16 @@ def _matrix(rows: _Rows, columns: int) -> sparse.csr_array:
     )
 
 
-def _side_by_side(layout: Layout, view: View) -> tuple[_Rows, _Rows]:
+def _side_by_side(graph: Graph, layout: Layout, view: View) -> tuple[_Rows, _Rows]:
     """B and its transpose. A column of B is a neighbour on one channel; those without entries are left out."""
     if view == "pooled" or not len(layout.kind):
         plain = _Rows(layout.offsets, layout.neighbour)
         return plain, plain
-    chosen = slice(None) if isinstance(view, str) else slice(view, None, layout.label_count)
+    chosen = slice(None) if isinstance(view, str) else slice(view, None, graph.label_count)
     channels = sparse.csr_array(layout.kind_channels[:, chosen].astype(np.int8))[layout.kind]
     neighbour = np.repeat(layout.neighbour[: layout.slot_count].astype(np.int64), np.diff(channels.indptr))
-    columns = channels.indices.astype(np.int64) * layout.node_count + neighbour
-    used = np.zeros(channels.shape[1] * layout.node_count, bool)
+    columns = channels.indices.astype(np.int64) * graph.node_count + neighbour
+    used = np.zeros(channels.shape[1] * graph.node_count, bool)
     used[columns] = True
     numbers = np.cumsum(used, dtype=np.int32) - 1
     forward = _Rows(channels.indptr[layout.offsets].astype(np.int32), numbers[columns])

@@ -14,7 +14,7 @@ _NO_SQUARE = "An adjacency matrix must be a square of numbers, with the same nod
 
 
 def read_adjacency(table: Table, forced: bool) -> EdgeTable | None:
-    """None if the table is likelier to be a list of edges."""
+    """`table` as a matrix. Unless that is `forced`, None if it is likelier to be a list of edges."""
     width = len(table.columns)
     has_corner = width > 4 and table.first_row[0] is None
     if not forced and not has_corner and (len(table) > width + 3 or (width < 3 and len(table) > 1)):

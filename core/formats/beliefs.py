@@ -12,38 +12,54 @@ from core.things.arrays import Floats
 from core.things.errors import InputError
 
 
-def read_potential(
-    given: list[list[float]] | dict[str, dict[str, float]], classes: list[str]
-) -> tuple[list[str], Floats]:
-    """Given by name, it may add classes of which no node is known."""
-    if isinstance(given, list):
-        if {len(given), *map(len, given)} != {len(classes)}:
-            raise InputError(f"It needs a row and a column for each class, in this order: {', '.join(classes[:20])}.")
-        return classes, np.array(given, float)
-    classes = list(dict.fromkeys([*classes, *given]))
-    for name in classes:
-        if given.get(name, {}).keys() != set(classes):
-            raise InputError(f"Its row for {name!r} must give a number for each class: {', '.join(classes[:20])}.")
-    return classes, np.array([[given[row][column] for column in classes] for row in classes], float)
+def read_potential(given: Any, classes: list[Any]) -> tuple[list[Any], Floats]:
+    """The classes, and the matrix that is `given` for `classes`, as rows or as a map of maps.
+
+    By name, it may add classes of which no node is known.
+    """
+    if isinstance(given, dict):
+        classes = list(dict.fromkeys([*classes, *given]))
+        for name in classes:
+            if not isinstance(row := given.get(name), dict) or row.keys() != set(classes):
+                raise InputError(f"Its row for {name!r} must give a number for each class: {_listed(classes)}.")
+        given = [[given[row][column] for column in classes] for row in classes]
+    if (matrix := _numbers(given)).shape != (len(classes),) * 2:
+        raise InputError(f"It needs a row and a column for each class, in this order: {_listed(classes)}.")
+    return classes, matrix
 
 
 def read_priors(given: Any, classes: list[str], ids: pl.Series, limits: Limits) -> Floats:
-    """One row, from a list or a map by class; or a row for each node, from a table.
+    """One row, if a list or a map of the `classes` is `given`; or a row for each of the `ids`, from a table.
 
-    A node without a row has flat priors.
+    A node without a row has flat priors. `limits` bound the table.
     """
-    if isinstance(given, dict | list) and all(
-        isinstance(x, int | float) for x in (given.values() if isinstance(given, dict) else given)
-    ):
-        if len(given) != len(classes) or (isinstance(given, dict) and given.keys() != set(classes)):
-            raise InputError(f"It needs a number for each class: {', '.join(classes[:20])}.")
-        cells = [given[name] for name in classes] if isinstance(given, dict) else given
-        priors = pl.Series(map(str, cells)).cast(pl.Float64, strict=False).to_numpy()[None]
-    else:
-        priors = _by_node(given, classes, ids, limits)
+    cells = given.values() if isinstance(given, dict) else given if isinstance(given, list) else [None]
+    is_one_row = all(isinstance(cell, int | float) for cell in cells)
+    return as_priors(given if is_one_row else _by_node(given, classes, ids, limits), classes, len(ids))
+
+
+def as_priors(given: Any, classes: list[Any], node_count: int) -> Floats:
+    """The priors that are `given` as a map of the `classes`, as one row, or as a row for each of `node_count` nodes."""
+    if isinstance(given, dict):
+        given = [given[name] for name in classes] if given.keys() == set(classes) else []
+    priors = np.atleast_2d(_numbers(given))
+    if priors.shape not in ((1, len(classes)), (node_count, len(classes))):
+        raise InputError(f"It needs a number for each class: {_listed(classes)}.")
     if not np.isfinite(priors).all() or priors.min() < 0 or not priors.max(axis=1).all():
         raise InputError("Each row must hold finite numbers that are not negative or all zero.")
     return np.asarray(priors / priors.max(axis=1, keepdims=True), np.float32)
+
+
+def _numbers(given: Any) -> Floats:
+    """Empty, unless `given` is a regular array of numbers."""
+    try:
+        return np.asarray(given, float)
+    except (TypeError, ValueError, OverflowError):
+        return np.empty(0)
+
+
+def _listed(classes: list[Any]) -> str:
+    return ", ".join(map(str, classes[:20]))
 
 
 def _by_node(given: Any, classes: list[str], ids: pl.Series, limits: Limits) -> Floats:
@@ -55,7 +71,7 @@ def _by_node(given: Any, classes: list[str], ids: pl.Series, limits: Limits) -> 
     )
     columns = [table.numbers(names.index(name) + 1) for name in wanted or []]
     if not columns or any(column is None for column in columns) or (wanted is unnamed and names != unnamed):
-        raise InputError(f"Beside the node ids it needs a column of numbers for each class: {', '.join(classes[:20])}.")
+        raise InputError(f"Beside the node ids it needs a column of numbers for each class: {_listed(classes)}.")
     position = locate(ids, table.columns[0])
     if (stranger := (position == ABSENT) | table.columns[0].is_duplicated().to_numpy()).any():
         raise InputError(

@@ -36,7 +36,7 @@ _PIECE = 1 << 20
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """Libraries raise all kinds of exception on a damaged file. Each means the same to the sender."""
+    """Libraries raise all kinds of exception on a damaged file. Each gets one message, which calls the file `what`."""
     try:
         yield
     except InputError:
@@ -52,7 +52,7 @@ def reading(what: str) -> Iterator[None]:
 
 
 def unpack(data: bytes, limits: Limits) -> bytes:
-    """Undo gzip, bzip2, xz and zip. Excel and .npz files are zip files too, and stay as they are."""
+    """Undo gzip, bzip2, xz and zip on `data`, within `limits`. Excel and .npz files are zip files that stay packed."""
     for _ in range(3):
         opener = next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
         with reading("compressed file"):
@@ -107,7 +107,7 @@ def _archive_format(data: bytes) -> Format | None:
 
 
 def detect(data: bytes) -> Format:
-    """The format of unpacked content. Any other table of text is an "edgelist"."""
+    """The format of unpacked `data`. Any other table of text is an "edgelist"."""
     if data.startswith(b"PK\x03\x04") and (found := _archive_format(data)):
         return found
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -123,13 +123,14 @@ def detect(data: bytes) -> Format:
 
 
 def check_brackets(text: bytes, limits: Limits, string: bytes) -> None:
-    """Refuse deep nesting before a recursive parser meets it. `string` matches a quoted string."""
+    """Refuse `text` that nests past `limits`, before a recursive parser meets it. `string` matches a quoted string."""
     brackets = np.frombuffer(re.sub(string, b"", text).translate(None, bytes(set(range(256)) - set(b"[]{}"))), np.uint8)
     depth = int(np.cumsum(np.where(brackets & 2, np.int8(1), np.int8(-1)), dtype=np.int32).max(initial=0))
     limits.check("nesting", depth, f"Brackets are nested {depth:,} deep")
 
 
 def parse_json(data: bytes, limits: Limits) -> Any:
+    """The value that `data` holds, within `limits`."""
     limits.check("markup_bytes", len(data), f"The JSON has {len(data):,} bytes")
     check_brackets(data, limits, rb'(?s)"(?:[^"\\]++|\\.)*+"?')
     try:

@@ -18,6 +18,8 @@ _COMMENT = re.compile(r"\s*([#%]([\s#%]|$)|// )")
 
 
 class Grid(NamedTuple):
+    """Delimited text, cut into cells."""
+
     cells: pl.DataFrame  # text; null where empty. A comment is an empty row
     width: int  # of most rows
     comments: list[str]  # those above the first row
@@ -25,6 +27,7 @@ class Grid(NamedTuple):
 
 
 def read_grid(data: bytes, limits: Limits) -> Grid:
+    """The cells of `data`, within `limits`, with its separator told from the content."""
     if not data.isascii():
         data.decode()
     if b"\0" in data:

@@ -15,6 +15,7 @@ from core.things.errors import InputError
 
 
 def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
+    """What `table` says of a graph, with its columns chosen by `options`, by their names, or by their places."""
     if len(table) == 1 and len(table.columns) > 4 and table.names is None:
         raise InputError(
             "The whole file is one line. If it was sent with curl -d, which drops line ends, use --data-binary."
@@ -148,11 +149,12 @@ def _apply_declarations(edges: EdgeTable, table: Table) -> None:
     """What Gephi's Type column, and the comments of SNAP and KONECT, say about the graph."""
     comments = "\n".join(table.comments).lower()
     if re.search(r"\bundirected\b|\A%\s*(sym|bip)\b", comments):
-        edges.directed = False
+        edges.one_way = False
     elif re.search(r"\bdirected\b|\A%\s*asym\b", comments):
-        edges.directed = True
+        edges.one_way = True
     if re.match(r"%\s*bip\b", comments):
         edges.source, edges.target = "left:" + edges.source, "right:" + edges.target
+        edges.first_side = edges.source.unique()
         edges.notes.append(
             "The two sides of a bipartite KONECT file are numbered apart, so ids begin with left: and right:."
         )
@@ -166,20 +168,4 @@ def _apply_declarations(edges: EdgeTable, table: Table) -> None:
     if kind is not None:
         types = table.columns[kind].cast(pl.String).str.to_lowercase()
         if types.is_in(["directed", "undirected"]).all() and types.null_count() < len(types):
-            edges.directed = bool((types == "directed").any())
-            if edges.directed:
-                add_reverse(edges, (types == "undirected").fill_null(False))
-
-
-def add_reverse(edges: EdgeTable, which: pl.Series) -> None:
-    """In a graph with both kinds of edge, an undirected one runs both ways."""
-    if which.any():
-        edges.source, edges.target = (
-            pl.concat([edges.source, edges.target.filter(which)]),
-            pl.concat([edges.target, edges.source.filter(which)]),
-        )
-        edges.weight = None if edges.weight is None else np.r_[edges.weight, edges.weight[which.to_numpy()]]
-        edges.label = None if edges.label is None else pl.concat([edges.label, edges.label.filter(which)])
-        edges.notes.append(
-            "The file mixes directed and undirected edges. The undirected ones count in both directions."
-        )
+            edges.one_way = (types != "undirected").fill_null((types == "directed").any()).to_numpy()

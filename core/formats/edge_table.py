@@ -4,20 +4,22 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from core.things.arrays import Floats
+from core.things.arrays import Array, Floats
 
 
 @dataclass
 class EdgeTable:
-    """Edges between node ids, which are text or integers. Nothing has been cleaned up yet."""
+    """What a file says: its rows, between node ids that are text or integers. Nothing is joined or left out yet."""
 
     format: str
     source: pl.Series
     target: pl.Series
     weight: Floats | None = None
     label: pl.Series | None = None
-    directed: bool | None = None  # as the file declares
+    one_way: bool | Array | None = None  # as the file declares, of all rows or of each
     nodes: pl.Series | None = None  # declared, with or without edges
     attributes: list[pl.Series] = field(default_factory=list)  # of `nodes`
+    first_side: pl.Series | None = None  # its nodes, if the file declares two sides
+    is_matrix: bool = False  # then the rows are its entries, and their ends are places in `nodes`
     columns: dict[str, str] = field(default_factory=dict)  # which column played which part
     notes: list[str] = field(default_factory=list)

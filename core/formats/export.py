@@ -1,13 +1,15 @@
 """Graphs and per-node answers, written for other tools. Large ones come in pieces."""
 
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 from xml.sax.saxutils import quoteattr
 
 import polars as pl
 
+from core.things.edges import Edges
 from core.things.errors import InputError
-from core.things.graph import Graph
+from core.things.graph import NO_SIDE, Graph
 
 PIECE_CELLS = 1 << 20
 _FORMULA = r"^[=+\-@\t\r]"
@@ -16,26 +18,46 @@ _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 
-def edge_frame(graph: Graph, ids: pl.Series, rows: slice = slice(None)) -> pl.DataFrame:
-    columns = {"source": ids.gather(graph.source[rows]), "target": ids.gather(graph.target[rows])}
-    if graph.weight is not None:
-        columns["weight"] = pl.Series(graph.weight[rows])
-    if graph.label is not None:
-        columns["label"] = pl.Series(graph.edge_labels).gather(graph.label[rows])
+def edge_frame(graph: Graph, ids: pl.Series, edges: Edges | None = None) -> pl.DataFrame:
+    """The edges of `graph`, or these `edges` of it, between its nodes' `ids`."""
+    edges = graph.edges if edges is None else edges
+    columns = {"source": ids.gather(edges.source), "target": ids.gather(edges.target)}
+    if edges.weight is not None:
+        columns["weight"] = pl.Series(edges.weight)
+    if edges.label is not None:
+        columns["label"] = pl.Series(graph.edge_labels).gather(edges.label)
     return pl.DataFrame(columns)
 
 
 def pieces(row_count: int, width: int) -> Iterator[slice]:
+    """Cut `row_count` rows of this `width` into at least one piece, each small enough to hold in memory."""
     step = max(PIECE_CELLS // width, 1)
     return (slice(start, start + step) for start in range(0, max(row_count, 1), step))
 
 
-def edge_frames(graph: Graph, ids: pl.Series) -> Iterator[pl.DataFrame]:
-    return (edge_frame(graph, ids, rows) for rows in pieces(graph.edge_count, 4))
+def edge_frames(graph: Graph, ids: pl.Series, loops: bool) -> Iterator[pl.DataFrame]:
+    """The edges of `graph` between its nodes' `ids`, in pieces. If asked, its `loops` follow them."""
+    edges = graph.edges + graph.loops if loops and len(graph.loops) else graph.edges
+    return (edge_frame(graph, ids, edges[rows]) for rows in pieces(len(edges), 4))
+
+
+def node_frame(graph: Graph, nodes: pl.DataFrame) -> pl.DataFrame:
+    """The ids and attributes `nodes`, and each node's side if `graph` has two."""
+    if graph.side is None:
+        return nodes
+    return with_new_column(nodes, pl.Series("side", graph.side).replace(NO_SIDE, None))
+
+
+def with_new_column(frame: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
+    """Add `column` to `frame`. A name that is in use gets `cavity_` before it."""
+    name = column.name
+    while name in frame.columns:
+        name = f"cavity_{name}"
+    return frame.hstack([column.alias(name)])
 
 
 def write_csv(frames: Iterable[pl.DataFrame], *, escape: bool = True) -> Iterator[bytes]:
-    """With `escape`, text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """`frames` as one table. With `escape`, text that a spreadsheet would run gets a leading apostrophe."""
     for index, frame in enumerate(frames):
         if index == 0:
             yield _csv_rows(pl.DataFrame([frame.columns], orient="row"), escape)
@@ -53,14 +75,14 @@ def _csv_rows(frame: pl.DataFrame, escape: bool) -> bytes:
 
 
 def write_parquet(frames: Iterable[pl.DataFrame]) -> bytes:
-    """Ids are text in Parquet too, whatever they look like."""
+    """`frames` as one table. Ids are text in Parquet too, whatever they look like."""
     buffer = io.BytesIO()
     pl.concat(frames).with_columns(pl.col("node").cast(pl.String)).write_parquet(buffer, compression="snappy")
     return buffer.getvalue()
 
 
-def write_graphml(graph: Graph, nodes: pl.DataFrame) -> Iterator[bytes]:
-    """`nodes` holds the ids, in the column "node", and then the attributes.
+def write_graphml(graph: Graph, nodes: pl.DataFrame, loops: bool) -> Iterator[bytes]:
+    """`graph`, with or without its `loops`. `nodes` holds the ids, in the column "node", and then the attributes.
 
     NetworkX's writer would need the whole graph as Python objects.
     """
@@ -69,15 +91,14 @@ def write_graphml(graph: Graph, nodes: pl.DataFrame) -> Iterator[bytes]:
         raise InputError(
             "An id or attribute holds a control character, which XML cannot carry. Download Parquet or CSV."
         )
-    return _graphml(graph, nodes)
+    return _graphml(graph, nodes, loops)
 
 
-def _graphml(graph: Graph, nodes: pl.DataFrame) -> Iterator[bytes]:
+def _graphml(graph: Graph, nodes: pl.DataFrame, loops: bool) -> Iterator[bytes]:
     head = ['<?xml version="1.0" encoding="UTF-8"?>', '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">']
-    for element, columns in (
-        ("node", nodes.get_columns()[1:]),
-        ("edge", edge_frame(graph, nodes["node"], slice(0)).get_columns()[2:]),
-    ):
+    frames = edge_frames(graph, nodes["node"], loops)
+    first = next(frames)
+    for element, columns in (("node", nodes.get_columns()[1:]), ("edge", first.get_columns()[2:])):
         for index, column in enumerate(columns):
             kind = "double" if column.dtype.is_float() else "long" if column.dtype.is_integer() else "string"
             head.append(
@@ -86,7 +107,7 @@ def _graphml(graph: Graph, nodes: pl.DataFrame) -> Iterator[bytes]:
     yield "\n".join([*head, f'<graph edgedefault="{"directed" if graph.directed else "undirected"}">\n']).encode()
     for rows in pieces(len(nodes), 4 * nodes.width):
         yield _elements("node", ["id"], nodes[rows])
-    for frame in edge_frames(graph, nodes["node"]):
+    for frame in itertools.chain([first], frames):
         yield _elements("edge", ["source", "target"], frame)
     yield b"</graph>\n</graphml>\n"
 

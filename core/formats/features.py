@@ -18,32 +18,43 @@ from core.things.errors import InputError
 
 
 def read_features(given: Any, ids: pl.Series, listed: Ints, limits: Limits) -> tuple[sparse.csr_array, list[str]]:
-    """A row for each node, and notes on what did not match. `listed` is the order of the `nodes` table."""
+    """A row for each of the `ids` from the file or JSON `given`, within `limits`, and notes on what did not match.
+
+    `listed` is the order of the `nodes` table.
+    """
     data = unpack(given, limits) if isinstance(given, bytes) else given
-    notes: list[str] = []
-    if isinstance(data, bytes) and (kind := detect(data)) in ("npz", "mtx"):
-        matrix, position = sparse.csr_array(read_matrix(data, kind, limits), dtype=float), _matrix_rows(ids, listed)
-        if matrix.shape[0] != len(position):
-            raise InputError(
-                f"The matrix has {matrix.shape[0]:,} rows, but {len(position):,} nodes are listed. "
-                "Its rows follow the `nodes` table."
-            )
-        used, columns = np.unique(matrix.indices, return_inverse=True)
-        matrix = sparse.csr_array((matrix.data, columns, matrix.indptr), shape=(len(position), max(len(used), 1)))
-    else:
-        table = read_node_table(data, ids, limits)
-        position = locate(ids, table.columns[0])
-        if (position == ABSENT).all():
-            raise InputError(
-                "No row is for a node of the graph. "
-                f"The first column must hold node ids, but begins with {str(table.columns[0][0])[:40]!r}."
-            )
-        if len(strangers := table.columns[0].filter(position == ABSENT)):
-            notes.append(
-                "features: "
-                f"{len(strangers):,} rows are for ids that are not in the graph, such as {str(strangers[0])!r}."
-            )
-        matrix, position = _encoded(table, notes)[position != ABSENT], position[position != ABSENT]
+    if not isinstance(data, bytes) or (kind := detect(data)) not in ("npz", "mtx"):
+        return features_from_table(read_node_table(data, ids, limits), ids)
+    matrix, position = sparse.csr_array(read_matrix(data, kind, limits), dtype=float), _matrix_rows(ids, listed)
+    if matrix.shape[0] != len(position):
+        raise InputError(
+            f"The matrix has {matrix.shape[0]:,} rows, but {len(position):,} nodes are listed. "
+            "Its rows follow the `nodes` table."
+        )
+    used, columns = np.unique(matrix.indices, return_inverse=True)
+    matrix = sparse.csr_array((matrix.data, columns, matrix.indptr), shape=(len(position), max(len(used), 1)))
+    return _placed(matrix, position, ids, [])
+
+
+def features_from_table(table: Table, ids: pl.Series) -> tuple[sparse.csr_array, list[str]]:
+    """As `read_features`, from a `table` whose first column holds some of the `ids`."""
+    position, notes = locate(ids, table.columns[0]), []
+    if (position == ABSENT).all():
+        raise InputError(
+            "No row is for a node of the graph. "
+            f"The first column must hold node ids, but begins with {str(table.columns[0][0])[:40]!r}."
+        )
+    if len(strangers := table.columns[0].filter(position == ABSENT)):
+        notes.append(
+            f"features: {len(strangers):,} rows are for ids that are not in the graph, such as {str(strangers[0])!r}."
+        )
+    return _placed(_encoded(table, notes)[position != ABSENT], position[position != ABSENT], ids, notes)
+
+
+def _placed(
+    matrix: sparse.csr_array, position: Ints, ids: pl.Series, notes: list[str]
+) -> tuple[sparse.csr_array, list[str]]:
+    """Move each row to its node's position."""
     if not np.isfinite(matrix.data).all() or np.abs(matrix.data).max(initial=0) > 1e30:
         raise InputError("A value is infinite, or not a number.")
     rows = np.bincount(position, minlength=len(ids))

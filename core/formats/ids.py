@@ -35,7 +35,7 @@ def _as_integers(column: pl.Series) -> pl.Series | None:
 
 
 def number_nodes(columns: list[pl.Series], limits: Limits) -> tuple[pl.Series, list[Ints]]:
-    """The distinct ids in order, and each column as positions among them."""
+    """The distinct ids of `columns` in order, and each column as positions among them. `limits` bound their length."""
     integers = [numbers for column in columns if (numbers := _as_integers(column)) is not None]
     if len(integers) < len(columns):
         columns = [column.cast(pl.String) for column in columns]
@@ -91,7 +91,7 @@ def _number_hashes(hashes: Ints, table: Ints) -> tuple[Ints, Ints]:
 
 
 def locate(ids: pl.Series, wanted: pl.Series) -> Ints:
-    """Where each wanted id stands among the distinct `ids`, or ABSENT."""
+    """Where each `wanted` id stands among the distinct `ids`, or ABSENT."""
     integers = _as_integers(wanted) if ids.dtype.is_integer() else None
     ids, wanted = (ids.cast(pl.String), wanted.cast(pl.String)) if integers is None else (ids.cast(pl.Int64), integers)
     known = ids.to_frame("id").with_row_index("position")

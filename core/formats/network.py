@@ -9,7 +9,6 @@ import polars as pl
 from core.formats.content import detect, parse_json, unpack
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
-from core.formats.export import edge_frame
 from core.formats.ids import ABSENT, locate, number_nodes
 from core.formats.matrix import read_matrix_graph
 from core.formats.node_table import read_node_table
@@ -17,10 +16,11 @@ from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.records import read_json_graph, read_markup
 from core.formats.table import read_table
-from core.formats.words import one_spelling
+from core.formats.words import holds_classes, one_spelling
 from core.things.arrays import Ints
+from core.things.edges import Edges, join
 from core.things.errors import InputError, blame
-from core.things.graph import Graph, holds_classes
+from core.things.graph import NO_SIDE, Graph
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Network:
+    """A graph, with its nodes' ids and attributes."""
+
     graph: Graph
     nodes: pl.DataFrame  # the ids, in the column "node", and then the attributes
     listed: Ints  # the nodes in the order of the `nodes` table, which a matrix of features follows
@@ -42,20 +44,72 @@ class Network:
 
     @property
     def ids(self) -> pl.Series:
+        """In the order of the graph's nodes."""
         return self.nodes["node"]
 
 
 def read_network(
     given: Any, options: ReadOptions | None = None, nodes: Any = None, limits: Limits | None = None
 ) -> Network:
-    """`given` and `nodes` are each a file's bytes or parsed JSON."""
+    """Read a graph in any format that the service takes.
+
+    Parameters
+    ----------
+    given
+        A file's bytes, or parsed JSON.
+    options
+        What the file does not tell, or should be overruled in.
+    nodes
+        A table of more nodes and of attributes, likewise as bytes or JSON.
+    limits
+        On the sizes of both.
+    """
     options, limits = options or ReadOptions(), limits or Limits()
-    return _assemble(_read_edges(given, options, limits), options, nodes, limits)
+    return assemble(_read_edges(given, options, limits), options, nodes, limits)
+
+
+def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
+    """Number the nodes of `edges` and of the table `nodes`, and make the graph that `options` ask for, in `limits`."""
+    row_count = len(edges.source)
+    least = row_count // 2 if edges.is_matrix else row_count  # a matrix may hold each edge twice
+    limits.check("edges", least, f"The graph has at least {least:,} edges")
+    if not row_count:
+        raise InputError("The graph has no edges. Send at least one.")
+    frame, source, target, listed = _numbered(edges, limits)
+    side = None if edges.first_side is None else (locate(edges.first_side, frame["node"]) == ABSENT).astype(np.int8)
+    if nodes is not None:
+        frame, renumbered, listed = _with_table(frame, source, target, nodes, edges.notes, limits)
+        source, target, side = renumbered[source], renumbered[target], _sides_among(side, renumbered, len(frame))
+    limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
+
+    label, edge_labels = _edge_labels(edges, options, limits)
+    graph = Graph.from_edges(
+        len(frame),
+        source,
+        target,
+        weight=None if options.weight == NO_COLUMN else edges.weight,
+        label=label,
+        edge_labels=edge_labels,
+        one_way=edges.one_way,
+        directed=options.directed,
+        side=side,
+        ids=frame["node"],
+    )
+    limits.check("edges", graph.edge_count, f"The graph has {graph.edge_count:,} edges")
+    if options.weight == NO_COLUMN:
+        graph = graph.without_weights()
+    if edges.is_matrix:  # the two triangles of a matrix are no repeats
+        graph = replace(graph, cleanup=replace(graph.cleanup, repeated_edges=0))
+    notes = edges.notes + _notes_on_meaning(edges, graph)
+    return Network(graph, frame, listed, Reading(edges.format, edges.columns, _direction(edges, options, graph), notes))
 
 
 def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
-    """A network that was read earlier, with more nodes or attributes, or without its direction, weights or labels."""
-    graph, reading = network.graph, network.reading
+    """A `network` that was read earlier, with a table of more `nodes` within `limits`.
+
+    `options` can take away its direction, weights or labels.
+    """
+    graph, frame, listed, reading = network.graph, network.nodes, network.listed, network.reading
     for name, value in vars(options).items():
         if value is not None and name != "directed" and (name not in ("weight", "label") or value != NO_COLUMN):
             raise InputError(
@@ -63,61 +117,74 @@ def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) 
             )
     if options.directed and not graph.directed:
         raise InputError("The graph was stored as undirected. Upload the file again with directed=true.")
-    frame = edge_frame(graph, network.ids)
-    edges = EdgeTable(reading.format, frame["source"], frame["target"], nodes=network.ids, notes=list(reading.notes))
-    edges.attributes = network.nodes.get_columns()[1:]
-    edges.weight = None if options.weight else graph.weight
-    edges.label = None if options.label else frame.get_column("label", default=None)
-    edges.columns = {part: name for part, name in reading.columns.items() if getattr(options, part) is None}
-    directed = graph.directed and options.directed is not False
-    result = _assemble(edges, ReadOptions(directed, label="label"), nodes, limits)
-    return replace(result, listed=network.listed) if nodes is None else result
-
-
-def _assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
-    limits.check("edges", len(edges.source), f"The graph has {len(edges.source):,} edges")
-    if not len(edges.source):
-        raise InputError("The graph has no edges. Send at least one.")
-    declared = [] if edges.nodes is None else [(edges.nodes, edges.attributes)]
+    renumbered: Ints = np.arange(graph.node_count)
+    notes = list(reading.notes)
     if nodes is not None:
-        with blame("nodes"):
-            declared.append(_declared_by(nodes, edges, limits))
-    ids, (source, target, *positions) = number_nodes(
-        [edges.source, edges.target, *(column for column, _ in declared)], limits
-    )
-    limits.check("nodes", len(ids), f"The graph has {len(ids):,} nodes")
-    frame = ids.to_frame()
-    for position, (_, attributes) in zip(positions, declared, strict=True):
-        frame = frame.with_columns(_spread(attributes, position, ids))
+        frame, renumbered, listed = _with_table(frame, graph.source, graph.target, nodes, notes, limits)
+        limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
 
-    label, edge_labels = _edge_labels(edges, options, limits)
-    directed, why = _direction(edges, options, source, target, label)
-    graph = Graph.from_edges(
-        len(ids), source, target, weight=edges.weight, label=label, edge_labels=edge_labels, directed=directed
+    def moved(edges: Edges) -> Edges:
+        weight, label = None if options.weight else edges.weight, None if options.label else edges.label
+        return Edges(renumbered[edges.source], renumbered[edges.target], weight, label)
+
+    changed = Graph.from_edges(
+        len(frame),
+        **vars(moved(graph.edges)),
+        edge_labels=() if options.label else graph.edge_labels,
+        directed=graph.directed and options.directed is not False,
+        side=_sides_among(graph.side, renumbered, len(frame)),
+        ids=frame["node"],
     )
-    if graph.weight is not None and not np.isfinite(graph.weight).all():
-        raise InputError("The weights of a repeated edge add up to more than a number can hold. Scale them down.")
-    return Network(
-        graph,
-        frame,
-        positions[-1] if positions else np.empty(0, np.int32),
-        Reading(edges.format, edges.columns, why, edges.notes),
-    )
+    cleanup = replace(changed.cleanup, self_loops=len(graph.loops))
+    changed = replace(changed, loops=join(moved(graph.loops), directed=True)[0], cleanup=cleanup)
+    columns = {part: name for part, name in reading.columns.items() if getattr(options, part) is None}
+    direction = reading.direction if changed.directed == graph.directed else "Undirected, as requested."
+    reading = Reading(reading.format, columns, direction, notes)
+    return Network(changed.without_weights() if options.weight else changed, frame, listed, reading)
 
 
-def _declared_by(nodes: Any, edges: EdgeTable, limits: Limits) -> tuple[pl.Series, list[pl.Series]]:
-    """The ids and the attributes of a `nodes` table."""
-    linked = number_nodes([edges.source, edges.target], limits)[0]
-    table = read_node_table(nodes, linked, limits)
-    ids = table.columns[0]
-    if len(apart := ids.filter(locate(linked, ids) == ABSENT)):
-        if len(apart) == len(ids) >= max(len(linked) // 2, 10):
-            raise InputError(
-                f"None of its ids, such as {str(ids[0])[:40]!r}, is among the edges', such as {str(linked[0])[:40]!r}. "
-                "Ids must match exactly."
-            )
-        edges.notes.append(f"The `nodes` table has {len(apart):,} without an edge, such as {str(apart[0])[:40]!r}.")
-    return ids, [column.alias(table.name_of(index)) for index, column in enumerate(table.columns[1:], 1)]
+def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Ints, Ints]:
+    """The nodes with their attributes, and the numbers of the sources, the targets and the declared nodes."""
+    if edges.nodes is None:
+        ids, (source, target) = number_nodes([edges.source, edges.target], limits)
+        return ids.to_frame(), source, target, np.empty(0, np.int32)
+    if edges.is_matrix:
+        ids, (listed,) = number_nodes([edges.nodes], limits)
+        source, target = listed[edges.source.to_numpy()], listed[edges.target.to_numpy()]
+    else:
+        ids, (source, target, listed) = number_nodes([edges.source, edges.target, edges.nodes], limits)
+    return ids.to_frame().with_columns(_spread(edges.attributes, listed, ids)), source, target, listed
+
+
+def _with_table(
+    frame: pl.DataFrame, source: Ints, target: Ints, nodes: Any, notes: list[str], limits: Limits
+) -> tuple[pl.DataFrame, Ints, Ints]:
+    """Add a `nodes` table. Returns all the nodes, the earlier ones' numbers among them, and the table's."""
+    has_edge = np.zeros(len(frame), bool)
+    has_edge[source] = has_edge[target] = True
+    linked = frame["node"].filter(has_edge) if has_edge.any() else frame["node"]
+    with blame("nodes"):
+        table = read_node_table(nodes, linked, limits)
+        declared = table.columns[0]
+        if len(apart := declared.filter(locate(linked, declared) == ABSENT)):
+            if len(apart) == len(declared) >= max(len(linked) // 2, 10):
+                raise InputError(
+                    f"None of its ids, such as {str(declared[0])[:40]!r}, is among the edges', "
+                    f"such as {str(linked[0])[:40]!r}. Ids must match exactly."
+                )
+            notes.append(f"The `nodes` table has {len(apart):,} without an edge, such as {str(apart[0])[:40]!r}.")
+    ids, (renumbered, listed) = number_nodes([frame["node"], declared], limits)
+    attributes = [column.alias(table.name_of(index)) for index, column in enumerate(table.columns[1:], 1)]
+    earlier = ids.to_frame().with_columns(_spread(frame.get_columns()[1:], renumbered, ids))
+    return earlier.with_columns(_spread(attributes, listed, ids)), renumbered, listed
+
+
+def _sides_among(side: Ints | None, renumbered: Ints, node_count: int) -> Ints | None:
+    if side is None:
+        return None
+    wider = np.full(node_count, NO_SIDE, np.int8)
+    wider[renumbered] = side
+    return wider
 
 
 def _read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
@@ -157,7 +224,7 @@ def _spread(attributes: list[pl.Series], position: Ints, ids: pl.Series) -> list
 
 
 def _edge_labels(edges: EdgeTable, options: ReadOptions, limits: Limits) -> tuple[Ints | None, tuple[str, ...]]:
-    if edges.label is None:
+    if edges.label is None or options.label == NO_COLUMN:
         return None, ()
     column, notes = one_spelling(edges.label.cast(pl.String).fill_null(""))
     names = column.unique().sort()
@@ -175,20 +242,27 @@ def _edge_labels(edges: EdgeTable, options: ReadOptions, limits: Limits) -> tupl
     return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.uint8), tuple(names)
 
 
-def _direction(
-    edges: EdgeTable, options: ReadOptions, source: Ints, target: Ints, label: Ints | None
-) -> tuple[bool, str]:
+def _direction(edges: EdgeTable, options: ReadOptions, graph: Graph) -> str:
+    """Why the graph has the direction that it has."""
     if options.directed is not None:
-        return options.directed, f"{'Directed' if options.directed else 'Undirected'}, as requested."
-    if edges.directed is None:
-        return False, "Undirected, since the file does not say. Set directed=true if the order of the ends matters."
-    if not edges.directed:
-        return False, "Undirected, as the file says."
-    keys = (
-        a.astype(np.int64) << 34 | b.astype(np.int64) << 6 | (0 if label is None else label)
-        for a, b in ((source, target), (target, source))
-    )
-    one, other = (pl.Series(key).sort().unique(maintain_order=True) for key in keys)
-    if one.equals(other):
-        return False, "Undirected: the file says directed, but every edge is there both ways."
-    return True, "Directed, as the file says."
+        return f"{'Directed' if graph.directed else 'Undirected'}, as requested."
+    if edges.one_way is None:
+        return "Undirected, since the file does not say. Set directed=true if the order of the ends matters."
+    if edges.is_matrix:
+        return "Directed: the matrix is not symmetric." if graph.directed else "Undirected: the matrix is symmetric."
+    if not np.any(edges.one_way):
+        return "Undirected, as the file says."
+    if graph.directed:
+        return "Directed, as the file says."
+    return "Undirected: the file says directed, but every edge is there both ways."
+
+
+def _notes_on_meaning(edges: EdgeTable, graph: Graph) -> list[str]:
+    notes = []
+    if graph.directed and edges.one_way is not None and not np.all(edges.one_way):
+        notes.append("The edges that the file calls undirected count in both directions.")
+    if edges.weight is None and graph.weight is not None:
+        notes.append("Repeated rows were counted, and the counts are the weights. Set weight=none to do without.")
+    if zeros := graph.cleanup.zero_weights:
+        notes.append(f"A weight of zero, as given or as a sum, is no edge: {zeros:,} such were left out.")
+    return notes

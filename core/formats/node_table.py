@@ -20,8 +20,9 @@ _NO_NUMBER = ["NA", "NaN", "nan", ""]
 
 
 def read_node_table(given: Any, ids: pl.Series, limits: Limits) -> Table:
-    """A file's bytes, or JSON: ids, records, rows, or a map from id to a value, a row or a record.
+    """The table that is `given` as a file's bytes or as JSON, within `limits`.
 
+    JSON is ids, records, rows, or a map from id to a value, a row or a record.
     The result has names, and the ids in its first column. The graph's `ids` help to tell a header.
     """
     if isinstance(given, bytes):
@@ -107,6 +108,8 @@ def _keyed(table: Table, ids: pl.Series) -> Table:
 
 
 class Labels(NamedTuple):
+    """Classes, matched to the nodes of a graph."""
+
     codes: Ints  # for each node, its position in `classes`, or UNKNOWN
     classes: list[str]
     unmatched: pl.Series  # ids that are not in the graph
@@ -114,6 +117,7 @@ class Labels(NamedTuple):
 
 
 def labels_from_table(table: Table, ids: pl.Series) -> Labels:
+    """The label column of `table`, for the nodes with these `ids`."""
     names = (table.names or [])[1:]
     column = 0 if len(names) == 1 else words.find(words.LABEL, names)
     column = words.find(words.CLASS, names) if column is None else column
@@ -148,7 +152,7 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
 
 
 def labels_from_column(column: pl.Series) -> Labels:
-    """Classes stand in order: by value if all are numbers, else as text."""
+    """A `column` with a label for each node. Classes stand in order: by value if all are numbers, else as text."""
     column, notes = words.one_spelling(_without_missing(column))
     classes = column.unique().drop_nulls().cast(pl.String).sort()
     if not len(classes):

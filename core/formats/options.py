@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from core.things.errors import LimitError
+from core.things.options import check_choice, check_flags
 
 Format = Literal["edgelist", "adjacency", "excel", "parquet", "mtx", "npz", "gml", "graphml", "gexf", "pajek", "json"]
 NO_COLUMN = "none"
@@ -11,6 +12,20 @@ NO_COLUMN = "none"
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a file. Whatever is left out is told from its content.
+
+    Parameters
+    ----------
+    directed, format
+        Overrule the file.
+    source, target, weight, label
+        A column, by name or by number from 1. "none" turns off weights or labels.
+    header
+        Whether the first row names the columns.
+    sheet
+        The sheet of a workbook.
+    """
+
     directed: bool | None = None
     format: Format | None = None
     source: str | None = None
@@ -20,9 +35,16 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
 
+    def __post_init__(self) -> None:
+        check_flags(directed=self.directed, header=self.header)
+        if self.format is not None:
+            check_choice("format", self.format, Format)
+
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that is read. Each is a setting of the service."""
+
     unpacked_bytes: int = 4 << 30
     markup_bytes: int = 256 << 20  # formats that are read into Python objects take some 20 times their size
     nodes: int = 100_000_000
@@ -33,6 +55,7 @@ class Limits:
     nesting: int = 32
 
     def check(self, name: str, value: int, what: str) -> None:
+        """Refuse a `value` past the limit with this `name`. `what` begins the message."""
         if value > (limit := getattr(self, name)):
             raise LimitError(
                 f"{what}, past the limit of {limit:,} (CAVITY_MAX_{name.upper()}). Send less, or have the limit raised."

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from core.formats.content import reading
-from core.formats.edge_list import add_reverse
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Limits
 from core.formats.words import is_number
@@ -16,6 +15,7 @@ _TOKEN = re.compile(r'"([^"]*)"|(\S+)')
 
 
 def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
+    """The first network in `data`, within `limits`."""
     limits.check("markup_bytes", len(data), f"The Pajek file has {len(data):,} bytes")
     with reading("Pajek file"):
         lines = re.split(r"\r\n|\r|\n", data.decode())
@@ -59,7 +59,7 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
             ) from None
     if not links:
         raise InputError("The Pajek file has no edges. It may be cut short.")
-    return _edge_table(count, names, links)
+    return _edge_table(count, first_column, names, links)
 
 
 def _vertex(cell: str | int, count: int) -> int:
@@ -68,7 +68,9 @@ def _vertex(cell: str | int, count: int) -> int:
     return vertex - 1
 
 
-def _edge_table(count: int, names: dict[int, str], links: list[tuple[int, int, float, bool, str]]) -> EdgeTable:
+def _edge_table(
+    count: int, first_side: int, names: dict[int, str], links: list[tuple[int, int, float, bool, str]]
+) -> EdgeTable:
     source, target, weight, directed, relation = (pl.Series(column) for column in zip(*links, strict=True))
     ids, attributes = pl.int_range(1, count + 1, eager=True), list[pl.Series]()
     if names:
@@ -77,16 +79,14 @@ def _edge_table(count: int, names: dict[int, str], links: list[tuple[int, int, f
     if not np.isfinite(weights := weight.to_numpy()).all():
         raise InputError("The Pajek file has a weight that is not a finite number.")
     label = relation if relation.n_unique() > 1 else None
-    edges = EdgeTable(
+    return EdgeTable(
         "pajek",
         ids.gather(source),
         ids.gather(target),
         None if (weights == 1).all() else weights,
         label,
-        directed.any(),
+        directed.to_numpy(),
         ids,
         attributes,
+        ids[:first_side] if 0 < first_side < count else None,
     )
-    if edges.directed:
-        add_reverse(edges, ~directed)
-    return edges

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,15 +17,17 @@ from core.formats.table import as_numbers
 from core.things.errors import InputError
 
 Record = dict[str, Any]
+_Link = tuple[Any, Any, Record]
 _SCALARS = (str, int, float, bool)
 
 
 def text_column(values: Iterable[Any], name: str = "") -> pl.Series:
-    """Scalars as text; anything else as missing."""
+    """A column with this `name`, of the `values` that are scalars as text. Anything else is missing."""
     return pl.Series(name, [str(value) if isinstance(value, _SCALARS) else None for value in values], pl.String)
 
 
 def id_column(values: Sequence[Any], what: str) -> pl.Series:
+    """`values` as node ids. `what` names one of them in a refusal."""
     if not set(map(type, values)) <= {str, int, float} or "" in values:
         index = next(k for k, value in enumerate(values) if type(value) not in (str, int, float) or value == "")
         raise InputError(
@@ -35,6 +38,7 @@ def id_column(values: Sequence[Any], what: str) -> pl.Series:
 
 
 def attribute_columns(records: Sequence[Record], limits: Limits, skip: str = "") -> list[pl.Series]:
+    """A column for each scalar field of the `records` but `skip`, within `limits`."""
     names = list(
         dict.fromkeys(
             name for record in records for name, value in record.items() if isinstance(value, _SCALARS) and name != skip
@@ -49,7 +53,10 @@ def attribute_columns(records: Sequence[Record], limits: Limits, skip: str = "")
 
 
 def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
-    """`{"edges": [[source, target, weight or label], …]}`, or node-link JSON from D3, NetworkX or Cytoscape."""
+    """A `document` such as `{"edges": [[source, target, weight or label], …]}`, or node-link JSON.
+
+    The latter comes from D3, NetworkX or Cytoscape. `options` name its attributes, and `limits` bound it.
+    """
     if isinstance(document, dict):
         document = next(
             (
@@ -72,7 +79,7 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
         for name, usual, other in ((options.source, "source", "from"), (options.target, "target", "to"))
     ]
     edges = EdgeTable(
-        "json", ends[0], ends[1], directed=document["directed"] if isinstance(document.get("directed"), bool) else None
+        "json", ends[0], ends[1], one_way=document["directed"] if isinstance(document.get("directed"), bool) else None
     )
     _add_edge_attributes(edges, records, options)
     if nodes := [_unwrapped(node) if isinstance(node, dict) else {"id": node} for node in document.get("nodes") or []]:
@@ -141,25 +148,14 @@ def _add_edge_attributes(edges: EdgeTable, records: Sequence[Record], options: R
 
 
 def read_markup(data: bytes, kind: Format, options: ReadOptions, limits: Limits) -> EdgeTable:
-    """GML, GraphML or GEXF, through NetworkX."""
-    import networkx as nx  # slow to import, and seldom needed
+    """`data` of the `kind` GML, GraphML or GEXF, through NetworkX, with the attributes that `options` name.
 
+    NetworkX forgets which end of an undirected edge came first, which alone tells a file that lists its edges from both
+    ends from one that repeats them. So that is read apart. `limits` bound the size and the nesting.
+    """
     limits.check("markup_bytes", len(data), f"The {kind} file has {len(data):,} bytes")
     with reading(f"{kind} file"):
-        if kind == "gml":
-            check_brackets(data, limits, rb'"[^"]*"')
-            # Published files repeat edges without saying so.
-            text = re.sub(
-                r"\bgraph\s*\[", "graph [ multigraph 1 ", re.sub(r"(?m)^\s*multigraph\s+\d", "", data.decode()), count=1
-            )
-            graph = nx.parse_gml(text, label=None)
-        else:
-            data = _checked_xml(data.lstrip(), limits)
-            graph = (
-                nx.read_graphml(io.BytesIO(data), force_multigraph=True)
-                if kind == "graphml"
-                else nx.read_gexf(io.BytesIO(data))
-            )
+        graph, links, directed = _gml(data, limits) if kind == "gml" else _xml(data.lstrip(), kind, limits)
     defaults = graph.graph.get("node_default")
     nodes = [(defaults if isinstance(defaults, dict) else {}) | record for _, record in graph.nodes(data=True)]
     names = list(graph)
@@ -170,7 +166,7 @@ def read_markup(data: bytes, kind: Format, options: ReadOptions, limits: Limits)
         and len(set(map(str, labels))) == len(labels)
     ):
         nodes, names = [{"id": name, **node} for name, node in zip(names, nodes, strict=True)], labels
-    name_of, links = dict(zip(graph, names, strict=True)), list(graph.edges(data=True))
+    name_of = dict(zip(graph, names, strict=True))
     source, target = (id_column([name_of[link[end]] for link in links], "Edge") for end in (0, 1))
     edges = EdgeTable(
         kind,
@@ -178,7 +174,7 @@ def read_markup(data: bytes, kind: Format, options: ReadOptions, limits: Limits)
         target,
         None,
         None,
-        graph.is_directed(),
+        directed,
         id_column(names, "Node"),
         attribute_columns(nodes, limits),
     )
@@ -186,15 +182,42 @@ def read_markup(data: bytes, kind: Format, options: ReadOptions, limits: Limits)
     return edges
 
 
-def _checked_xml(data: bytes, limits: Limits) -> bytes:
-    """Refuse entities and deep nesting before NetworkX parses it. NetworkX also knows only some GEXF namespaces."""
-    depth = 0
+def _gml(data: bytes, limits: Limits) -> tuple[Any, list[_Link], bool]:
+    """Parsed as a directed multigraph, whatever it says: published files repeat edges without saying so."""
+    import networkx as nx  # slow to import, and seldom needed
+
+    check_brackets(data, limits, rb'"[^"]*"')
+    text = re.sub(r'("[^"]*")|\b(directed|multigraph)(?=\s+\d)', lambda m: m[1] or f"stated_{m[2]}", data.decode())
+    graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ directed 1 multigraph 1 ", text, count=1), label=None)
+    return graph, list(graph.edges(data=True)), bool(graph.graph.get("stated_directed"))
+
+
+def _xml(data: bytes, kind: Format, limits: Limits) -> tuple[Any, list[_Link], bool]:
+    import networkx as nx
+
+    unmatched = _listed_ends(data, limits)
+    # NetworkX knows only some GEXF namespaces.
+    file = io.BytesIO(re.sub(rb'(<gexf\b[^>]*?\sxmlns=")[^"]*', rb"\1http://www.gexf.net/1.2draft", data, count=1))
+    graph = nx.read_graphml(file, force_multigraph=True) if kind == "graphml" else nx.read_gexf(file)
+    links = []
+    for first, second, record in graph.edges(data=True):
+        source, target = (first, second) if graph.is_directed() or unmatched[first, second] > 0 else (second, first)
+        unmatched[source, target] -= 1
+        links.append((source, target, record))
+    return graph, links, graph.is_directed()
+
+
+def _listed_ends(data: bytes, limits: Limits) -> Counter[tuple[Any, Any]]:
+    """How often each source and target stand in an edge. This pass also refuses entities and deep nesting."""
+    depth, ends = 0, Counter[tuple[Any, Any]]()
     try:
         for event, element in ElementTree.iterparse(io.BytesIO(data), events=("start", "end")):
             depth += 1 if event == "start" else -1
             if depth > limits.nesting:
                 limits.check("nesting", depth, f"XML elements are nested {depth} deep")
+            if event == "start" and element.tag.endswith("edge"):
+                ends[element.get("source"), element.get("target")] += 1
             element.clear()
     except DefusedXmlException:
         raise InputError("The XML declares entities, which are never expanded. Remove its DOCTYPE.") from None
-    return re.sub(rb'(<gexf\b[^>]*?\sxmlns=")[^"]*', rb"\1http://www.gexf.net/1.2draft", data, count=1)
+    return ends

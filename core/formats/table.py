@@ -47,6 +47,7 @@ class Table:
 
     @property
     def first_row(self) -> list[str | None]:
+        """Its cells."""
         return [column[0] for column in self.columns]
 
     def with_header(self) -> "Table":
@@ -81,10 +82,11 @@ class Table:
         )
 
     def name_of(self, index: int) -> str:
+        """The name of the column at `index`, or else its number."""
         return self.names[index] if self.names and self.names[index] else f"column {index + 1}"
 
     def index_of(self, name: str, option: str) -> int:
-        """The column that an option names, by its name in any case or by its number from 1."""
+        """The column that an `option` means by `name`: its name in any case, or its number from 1."""
         names = self.names or []
         for same in (str, str.casefold):
             if same(name) in (known := list(map(same, names))):
@@ -97,6 +99,7 @@ class Table:
         )
 
     def filled(self, index: int, what: str) -> pl.Series:
+        """The column at `index`. It holds `what`, which no row may lack."""
         column = self.columns[index]
         if column.null_count():
             line = self.lines[column.is_null().arg_max() or 0]
@@ -106,7 +109,7 @@ class Table:
         return column
 
     def numbers(self, index: int) -> Floats | None:
-        """The column as numbers, with NaN where one is missing, or None if it holds other text."""
+        """The column at `index` as numbers, with NaN where one is missing, or None if it holds other text."""
         column = self.columns[index]
         values = as_numbers(column, self.name_of(index))
         unread = values.null_count() - column.null_count()
@@ -118,7 +121,10 @@ class Table:
 
 
 def as_numbers(column: pl.Series, name: str) -> pl.Series:
-    """Null where a cell is no number. A comma is a decimal or a thousands mark, where the column shows which."""
+    """`column`, which is called `name`, with null where a cell is no number.
+
+    A comma is a decimal or a thousands mark, where the column shows which.
+    """
     values = column.cast(pl.Float64, strict=False)
     if values.null_count() == column.null_count() or column.dtype != pl.String:
         return values
@@ -143,7 +149,7 @@ def _are_row_numbers(column: pl.Series) -> bool:
 
 
 def read_table(data: bytes, limits: Limits, sheet: str | None = None) -> Table:
-    """`data` is unpacked already."""
+    """The table in `data`, which is unpacked already, within `limits`. `sheet` names one of a workbook."""
     match detect(data):
         case "parquet":
             with reading("Parquet file"):
@@ -298,4 +304,5 @@ def _excel(data: bytes, limits: Limits, wanted: str | None) -> tuple[pl.DataFram
 
 
 def cell_text(value: Any) -> str | None:
+    """A workbook's `value` as text. None for an empty cell."""
     return None if value is None else str(value).strip() or None

@@ -5,6 +5,8 @@ import unicodedata
 
 import polars as pl
 
+from core.things.edges import MAX_LABELS
+
 MAX_CATEGORIES = 20_000
 SOURCE = re.compile(
     r"(source|src|from|sender|ego|origin|start|tail|head|citing|parent|follower)(node|vertex)?(n?id|name|index)?"
@@ -22,25 +24,31 @@ CLASS = re.compile(r"labels?|class|group|community|cluster|category|truth|block|
 
 
 def plain(name: str | None) -> str:
-    """A name without its case, spaces and punctuation."""
+    """A `name` without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name or "").casefold()
 
 
 def find(pattern: re.Pattern[str], names: list[str]) -> int | None:
+    """The place of the first of the `names` that fits `pattern`."""
     return next((index for index, name in enumerate(names) if pattern.fullmatch(plain(name))), None)
 
 
 def look_like_names(cells: list[str | None]) -> bool:
-    """Whether at least two cells, or the only one, are words that head columns."""
+    """Whether at least two of the `cells`, or the only one, are words that head columns."""
     patterns = (SOURCE, TARGET, NODE, WEIGHT, LABEL, CLASS)
     known = sum(any(pattern.fullmatch(plain(cell)) for pattern in patterns) for cell in cells if cell)
     return known >= min(2, len(cells))
 
 
+def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) -> bool:
+    """Whether `distinct` values sort `edge_count` edges into at most `max_labels` classes, and do not name them."""
+    return 2 <= distinct <= min(max_labels, max(edge_count // 2, min(2, edge_count - 1)))
+
+
 def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
     """Categories that differ only in spacing, Unicode form or letter case take their commonest spelling.
 
-    Short codes, such as the genotypes `Aa` and `aa`, keep their case. Returns the column, and a note on what changed.
+    Short codes, such as the genotypes `Aa` and `aa`, keep their case. Returns `column`, and a note on what changed.
     """
     if column.dtype != pl.String or column.n_unique() > MAX_CATEGORIES:
         return column, []
@@ -56,4 +64,5 @@ def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
 
 
 def is_number(cell: str | None) -> bool:
+    """Whether `cell` is one, with a decimal point or comma."""
     return bool(cell and re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", cell[:400]))

@@ -1,4 +1,7 @@
-"""Population dynamics: the fixed points of belief propagation on an infinite graph from a model."""
+"""Population dynamics: the fixed points of belief propagation on an infinite graph from a model.
+
+This is the cavity method as Decelle et al. (2011) use it for their phase diagrams.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,6 +24,8 @@ FORGOTTEN = 1e-3  # information below this is none
 
 
 class FixedPoint(NamedTuple):
+    """What a population has settled on."""
+
     accuracy: float
     information: float  # Σ_a ⟨ψ_a²⟩ / n_a − 1: zero if marginals say nothing
     gain: float  # f₀ − f
@@ -72,7 +77,7 @@ class Population:
         return decks
 
     def run(self, hint: float, control: Control) -> FixedPoint:
-        """Iterate from a start in which each member puts this much extra weight on its own group."""
+        """Iterate from a start in which each member puts the extra weight `hint` on its own group, under `control`."""
         groups, members = len(self._sizes), len(self._group)
         own = self._group == np.arange(groups)[:, None]
         beliefs = (hint * own + (1 - hint) * self._sizes[:, None]).astype(np.float32)

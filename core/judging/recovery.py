@@ -12,12 +12,16 @@ from core.things.model import Model, even_quantiles
 
 @dataclass(frozen=True)
 class Recovery:
+    """How many nodes the best method misplaces."""
+
     divergence: float  # nD: about n exp(−nD) nodes are misplaced by the best method
     exact_recovery: bool
 
 
 def recovery(model: Model, node_count: int) -> Recovery | None:
-    """D = min_{i≠j} max_t −Σ_k α_k ln Σ_ℓ p(i,k,ℓ)^(1−t) p(j,k,ℓ)^t, where ℓ includes having no edge.
+    """The divergence of `model` at `node_count` nodes (Ariu, Proutiere and Yun 2025). None for one group.
+
+        D = min_{i≠j} max_t −Σ_k α_k ln Σ_ℓ p(i,k,ℓ)^(1−t) p(j,k,ℓ)^t,   where ℓ includes having no edge
 
     Exact recovery needs nD > ln n. With degree correction it needs that of the node of least weight.
     """

@@ -8,19 +8,22 @@ from core.things.arrays import Floats
 from core.things.model import Model
 
 
-class Stability(NamedTuple):
+class Threshold(NamedTuple):
+    """Where a model stands against the bound."""
+
     kesten_stigum: float  # cλ²
     eigenvalues: list[float]  # of T, by falling size; sizes only, if directed
 
 
-def stability(model: Model, weight_moment: float) -> Stability:
-    """The top eigenvalue of Σ_k c_k T_k ⊗ T_k over labels and directions k. For one matrix that is cλ².
+def threshold(model: Model, weight_moment: float) -> Threshold:
+    """Whether ψ = n is an unstable fixed point of `model`, as it is when cλ² > 1 (Decelle et al. 2011).
 
-    T is the correlation between the groups at an edge's two ends. Where groups have one mean degree it has
-    the eigenvalues of n_a (c_ab/c − 1). c is the mean excess degree, which is c⟨θ²⟩ with degree correction.
+    In general that is the top eigenvalue of Σ_k c_k T_k ⊗ T_k over labels and directions k. T is the correlation
+    between the groups at an edge's two ends. Where groups have one mean degree it has the eigenvalues of
+    n_a (c_ab/c − 1). c is the mean excess degree, which is c⟨θ²⟩ with degree correction; `weight_moment` is ⟨θ²⟩.
     """
     if model.groups == 1:
-        return Stability(0.0, [])
+        return Threshold(0.0, [])
     edges = model.block_edges
     channels = np.concatenate([edges, edges.swapaxes(1, 2)]) if model.directed else edges
     degrees = model.out_degrees + model.in_degrees
@@ -30,7 +33,7 @@ def stability(model: Model, weight_moment: float) -> Stability:
     scaled = _correlations(channels) * np.sqrt(excess * channels.sum(axis=(1, 2)))[:, None, None]
     pooled = np.linalg.eigvals(_correlations(edges.sum(axis=0, keepdims=True))[0])
     values = np.abs(pooled) if model.directed else pooled.real
-    return Stability(_growth(scaled), values[np.argsort(-np.abs(values), kind="stable")][:-1].tolist())
+    return Threshold(_growth(scaled), values[np.argsort(-np.abs(values), kind="stable")][:-1].tolist())
 
 
 def _correlations(edges: Floats) -> Floats:
@@ -54,14 +57,17 @@ def _growth(matrices: Floats) -> float:
 
 
 def degrees_differ(model: Model) -> bool:
-    """Whether a node's number of edges, of some label or direction, says something about its group."""
+    """Whether under `model` a node's number of edges, of some label or direction, says something of its group."""
     present = model.group_sizes > 1e-9
     degrees = np.concatenate([model.affinity @ model.group_sizes, model.group_sizes @ model.affinity])[:, present]
     return bool((np.ptp(degrees, axis=1) > 1e-3 * model.mean_degree).any())
 
 
 def critical_epsilons(model: Model) -> tuple[float | None, float | None]:
-    """The c_out / c_in below which, and that above which, a symmetric model of this mean degree is past the bound."""
+    """The ε = c_out / c_in below which, and that above which, a symmetric `model` is past the bound.
+
+    They solve |c_in − c_out| = q√c (Decelle et al. 2011): ε = (√c − 1) / (√c + q − 1) and (√c + 1) / (√c − q + 1).
+    """
     if model.groups == 1 or len(model.affinity) > 1 or not model.is_symmetric:
         return None, None
     root, others = float(np.sqrt(model.mean_degree * model.weight_moment * (1 + model.directed))), model.groups - 1

@@ -18,10 +18,12 @@ from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba notices a change to a kernel's own file only. Kernels take nothing else but from these.
-_SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compiled.py", "layout.py", "vector.py"))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
-CACHE_DIR = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("cavity")) / f"kernels-{_DIGEST}"
+# numba notices a change to a kernel's own file only. Kernels take nothing else but from this folder.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+KERNELS_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
+CACHE_DIR = (
+    Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("cavity")) / f"kernels-{KERNELS_VERSION}"
+)
 
 _SAVING = FileLock(CACHE_DIR / "saving.lock")
 
@@ -32,13 +34,18 @@ FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 prange: Callable[[int], range] = numba.prange
 
 
-def kernel(*, parallel: bool = False, allocates: bool = True) -> Callable[[Function], Function]:
-    """Compile with numba, cached on disk. A kernel that makes no array is spared reference counting."""
+def kernel(*, parallel: bool = False, allocates: bool = True, inlined: bool = False) -> Callable[[Function], Function]:
+    """Compile with numba, cached on disk.
+
+    A `parallel` kernel may use `prange`. One that `allocates` no array is spared reference counting. One that is
+    `inlined` is a named step of other kernels: it costs them no call, and Python cannot call it.
+    """
 
     def compile_lazily(function: Function) -> Function:
         callers_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_DIR)
         try:
             options = {"parallel": parallel, "_nrt": allocates, "no_cfunc_wrapper": True}
+            options |= {"forceinline": True, "no_cpython_wrapper": True} if inlined else {}
             compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
         finally:
             numba.config.CACHE_DIR = callers_folder

@@ -16,19 +16,22 @@ _THREADED_SLOTS = 1 << 14
 
 
 def gather(offsets: Ints, index: Ints, table: Floats, scale: Floats | None = None, out: Floats | None = None) -> Floats:
-    """out[i] = scale[i] × Σ table[index[slot]] over row i's slots. `table` comes from `vector.aligned`."""
+    """`out`[i] = `scale`[i] × Σ `table`[`index`[slot]] over the slots that `offsets` gives row i.
+
+    `table` comes from `vector.aligned`.
+    """
     result = aligned(len(offsets) - 1, table.shape[1]) if out is None else out
     _gather((offsets, index, _NONE), rows(table), _NONE if scale is None else scale, rows(result[:0]), rows(result))
     return result
 
 
 def chebyshev_step(offsets: Ints, index: Ints, table: Floats, scale: Floats, current: Floats, previous: Floats) -> None:
-    """previous ← `gather`'s sums − 2 current − previous, in the same pass."""
+    """`previous` ← gather(`offsets`, `index`, `table`, `scale`) − 2 `current` − `previous`, in one pass."""
     _gather((offsets, index, _NONE), rows(table), scale, rows(current), rows(previous))
 
 
 def multiply(matrix: sparse.csr_array, values: Floats) -> Floats:
-    """matrix @ values in float32. SciPy's product waits on memory, and takes several times as long."""
+    """`matrix` @ `values` in float32. SciPy's product waits on memory, and takes several times as long."""
     offsets, index = (part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices))
     entries, blocks = (offsets, index, matrix.data.astype(np.float32, copy=False)), []
     for block in np.split(values, range(_COLUMNS, values.shape[1], _COLUMNS), axis=1):

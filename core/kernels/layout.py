@@ -1,16 +1,17 @@
-"""The order in which a sweep visits a graph. It depends on the graph alone, so it is stored with it.
+"""The order in which a sweep visits a graph. It follows from the graph alone, so it is only ever a cache.
 
 Nodes stand by colour, so that no parallel step holds two neighbours, and then by degree, so that branches
 predict. Each node has a row of slots, one for each neighbour.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from core.kernels.compiled import kernel
 from core.things.arrays import Array, Floats, Ints
+from core.things.graph import Graph
 
 PARTS = 16  # pieces of a step: fixed, so that sums do not depend on the number of threads
 LOOKAHEAD = 128  # the most slots that a kernel prefetches ahead; fewer where messages are wide
@@ -21,6 +22,8 @@ NODE_WORK = 2  # what a node costs, in slots
 
 @dataclass(frozen=True)
 class Layout:
+    """A graph as the kernels walk it."""
+
     position: Ints  # of each node of the graph
     offsets: Ints  # where each position's row starts
     neighbour: Ints  # for each slot, the position at its other end
@@ -32,59 +35,39 @@ class Layout:
     cuts: Ints  # steps × (PARTS + 1) positions
 
     @property
-    def node_count(self) -> int:
-        return len(self.position)
-
-    @property
     def slot_count(self) -> int:
+        """Twice the number of linked pairs."""
         return int(self.offsets[-1])
 
-    @property
-    def directed(self) -> bool:
-        return bool(self.degrees.shape[1] == 2)
-
-    @property
-    def label_count(self) -> int:
-        return int(self.kind_channels.shape[1] // self.degrees.shape[1])
-
-    @cached_property
-    def label_edges(self) -> Floats:
-        """The number of edges with each label."""
-        ends: Floats = (self.kind_slots @ self.kind_channels)[: self.label_count].astype(float)
-        return ends if self.directed else ends / 2
-
-    @cached_property
-    def mean_degree(self) -> float:
-        """The mean out-degree, if directed."""
-        return float(self.label_edges.sum()) * (1 if self.directed else 2) / self.node_count
-
-    @cached_property
-    def one_label_per_pair(self) -> bool:
-        return bool(self.kind_channels[:, : self.label_count].sum(axis=1).max() <= 1)
-
-    @cached_property
-    def weights(self) -> Floats:
-        """θ of the degree-corrected model: degree over mean degree."""
-        return self.degrees / np.float32(self.mean_degree or 1)
-
-    @property
-    def dense(self) -> bool:
-        """Whether (1 − p)^N is far from e^(−Np), which it is once Np² > 1."""
-        return self.mean_degree**2 > self.node_count
-
     def to_graph_order(self, values: Array) -> Array:
+        """`values` with a row for each position, as a row for each node."""
         return np.take(values, self.position, axis=0)
 
     def from_graph_order(self, values: Array) -> Array:
+        """`values` with a row for each node, as a row for each position."""
         result = np.empty_like(values)
         result[self.position] = values
         return result
 
 
-def arrange(
-    node_count: int, source: Ints, target: Ints, label: Ints | None, label_count: int, directed: bool
-) -> Layout:
-    """Lay out distinct edges that are sorted by their lower end, then their higher one."""
+_LAYOUTS = WeakKeyDictionary[Graph, Layout]()
+
+
+def layout_of(graph: Graph) -> Layout:
+    """The layout of `graph`. It is made once, and lasts as long as the graph does."""
+    if graph not in _LAYOUTS:
+        _LAYOUTS[graph] = _arrange(graph)
+    return _LAYOUTS[graph]
+
+
+def remember(graph: Graph, layout: Layout) -> None:
+    """Take `layout`, which these very kernels made for an equal `graph`, and spare making it again."""
+    _LAYOUTS[graph] = layout
+
+
+def _arrange(graph: Graph) -> Layout:
+    node_count, source, target, label = graph.node_count, graph.source, graph.target, graph.label
+    label_count, directed = graph.label_count, graph.directed
     low, high = (np.minimum(source, target), np.maximum(source, target)) if directed else (source, target)
     kinds: Ints = np.empty((0, 2), np.int32)
     kind_channels = np.ones((1, 1))

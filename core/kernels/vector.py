@@ -29,12 +29,12 @@ _CACHE_LINE = 64
 
 
 def width_for(lanes: int) -> int:
-    """Kernels are compiled for powers of two only."""
+    """The width that holds this many `lanes`. Kernels are compiled for powers of two only."""
     return max(2, 1 << int(lanes - 1).bit_length())
 
 
 def aligned(count: int, width: int, dtype: Any = np.float32) -> Array:
-    """A count × width array of zeros whose rows straddle no more cache lines than they must."""
+    """A `count` × `width` array of zeros of `dtype`, whose rows straddle no more cache lines than they must."""
     size = count * width * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
@@ -42,7 +42,7 @@ def aligned(count: int, width: int, dtype: Any = np.float32) -> Array:
 
 
 def padded(values: Array, width: int, fill: float = 0.0) -> Array:
-    """`values` as aligned float32 rows of `width` lanes."""
+    """`values` as aligned float32 rows of `width` lanes, with `fill` in the spare ones."""
     result = aligned(len(values), width)
     result[:, : values.shape[1]] = values
     result[:, values.shape[1] :] = fill
@@ -55,11 +55,13 @@ def _record(dtype: np.dtype[Any], width: int) -> np.dtype[Any]:
 
 
 def rows(array: Array) -> Array:
-    """View float32 rows, or uint16 rows of packed probabilities, as a kernel takes them."""
+    """View an `array` of float32 rows, or of uint16 rows of packed probabilities, as a kernel takes them."""
     return array.view(_record(array.dtype, array.shape[1])).reshape(len(array))
 
 
 class Vector(types.Type):
+    """numba's type of a vector."""
+
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f"Vector{width}")
@@ -113,12 +115,13 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 @intrinsic
 def width_of(_: Any, array: Any) -> Any:
-    """The lanes in a row, as a constant."""
+    """The lanes in a row of `array`, as a constant."""
     return types.int64(array), lambda *_: _I64(_vector_of(array).width)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
+    """Row `index` of `array`, as a vector."""
     width = _vector_of(array).width
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -133,7 +136,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Packed rows take lanes from SMALLEST_PACKED up to, but not including, 2."""
+    """Write `vector` to row `index` of `array`. Packed rows take lanes from SMALLEST_PACKED up to, but not, 2."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         value, width = arguments[2], vector.width
@@ -148,6 +151,8 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def prefetch(_: Any, array: Any, index: Any, to_write: Any) -> Any:
+    """Ask the cache for row `index` of `array`, `to_write` or to read it."""
+
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         item = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
         row = builder.bitcast(item, cgutils.voidptr_t)
@@ -160,25 +165,29 @@ def prefetch(_: Any, array: Any, index: Any, to_write: Any) -> Any:
 
 @intrinsic
 def filled(_: Any, array: Any, number: Any) -> Any:
-    """A vector as wide as the array's rows, with `number` in every lane."""
+    """A vector as wide as the rows of `array`, with `number` in every lane."""
     vector = _vector_of(array)
     return vector(array, types.float32), lambda _, builder, __, arguments: _spread(builder, arguments[1], vector.width)
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes of `vector`."""
     name = f"llvm.vector.reduce.fadd.v{vector.width}f32"
     return types.float32(vector), lambda _, b, __, args: _call(b, name, _F32, _F32(-0.0), *args, flags=("reassoc",))
 
 
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
+    """The largest lane of `vector`."""
     name = f"llvm.vector.reduce.fmax.v{vector.width}f32"
     return types.float32(vector), lambda _, b, __, args: _call(b, name, _F32, *args, flags=("nnan",))
 
 
 @intrinsic
 def at_least(_: Any, vector: Any, floor: Any) -> Any:
+    """`vector` with no lane below `floor`."""
+
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         value, bound = arguments[0], _spread(builder, arguments[1], vector.width)
         return builder.select(builder.fcmp_ordered(">", value, bound), value, bound)
@@ -188,7 +197,7 @@ def at_least(_: Any, vector: Any, floor: Any) -> Any:
 
 @intrinsic
 def exp2(_: Any, vector: Any) -> Any:
-    """2 ** lane, for lanes between -126 and 127."""
+    """2 ** lane, for a `vector` whose lanes are between -126 and 127."""
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         x, width = arguments[0], vector.width
@@ -203,7 +212,7 @@ def exp2(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def split(_: Any, vector: Any) -> Any:
-    """Positive lanes as mantissas between √½ and √2, and their powers of two."""
+    """The positive lanes of `vector` as mantissas between √½ and √2, and their powers of two."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         x, width = arguments[0], vector.width
@@ -218,7 +227,7 @@ def split(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def log2_of_mantissa(_: Any, vector: Any) -> Any:
-    """By the series of ln x = 2 artanh((x − 1) / (x + 1))."""
+    """log₂ of a `vector` from `split`, by the series of ln x = 2 artanh((x − 1) / (x + 1))."""
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         x, one = arguments[0], _all(_F32, vector.width, 1)
@@ -252,7 +261,7 @@ def _each_lane(builder: Any, vector: Any, visit: Callable[[Any, Any], None]) -> 
 
 @intrinsic
 def times(_: Any, probabilities: Any, matrices: Any, first_row: Any) -> Any:
-    """probabilities @ the square matrix that starts at `first_row`."""
+    """`probabilities` @ the square matrix that starts at `first_row` of `matrices`."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         result = cgutils.alloca_once_value(builder, _all(_F32, probabilities.width, -0.0))
@@ -271,7 +280,7 @@ def times(_: Any, probabilities: Any, matrices: Any, first_row: Any) -> Any:
 
 @intrinsic
 def add_outer(_: Any, probabilities: Any, matrices: Any, first_row: Any, vector: Any) -> Any:
-    """Add the outer product of `probabilities` and `vector` to the square matrix that starts at `first_row`."""
+    """Add `probabilities` ⊗ `vector` to the square matrix that starts at `first_row` of `matrices`."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         def add_row(lane: Any, weight: Any) -> None:

@@ -3,35 +3,39 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from core.fitting.learning import Fit, Start, distance, learn, propagate, start_from_noise
-from core.kernels.layout import Layout
+from core.fitting.learning import Run, Start, distance, learn, propagate, start_from_noise
 from core.searching.selection import Effort, default_starts
 from core.searching.starts import Starts
 from core.things.arrays import Ints
+from core.things.graph import Graph
 from core.things.model import Model
 
 AGREES = 0.02  # a fixed point this near to its own model, beyond sampling noise, needs no second start
 
 
-def fit_given(layout: Layout, model: Model, effort: Effort, rng: np.random.Generator) -> Fit:
-    """Start from noise. If the groups found do not look like the model's, they may be in the wrong order or
-    two may have fused, so also start from learnt groups, matched to the model's."""
-    schedule, count = effort.schedule, effort.restarts or 1 + default_starts(layout, model.groups) // 2
+def fit_given(graph: Graph, model: Model, effort: Effort, rng: np.random.Generator) -> Run:
+    """The best fixed point of `model` on `graph` that `effort` finds, with starts that `rng` draws.
+
+    It starts from noise. If the groups found do not look like the model's, they may be in the wrong order or two may
+    have fused, so it also starts from learnt groups, matched to the model's.
+    """
+    schedule, count = effort.schedule, effort.restarts or 1 + default_starts(graph, model.groups) // 2
     schedule.control.report("propagating", 0.1)
-    best = propagate(layout, start_from_noise(layout, model, rng), schedule)
+    best = propagate(graph, start_from_noise(graph, model, rng), schedule)
     agrees = best.converged and distance(model, best.implied) < (AGREES if model.is_symmetric else AGREES / 4)
-    if model.groups == 1 or not layout.slot_count or effort.restarts == 1 or (agrees and not effort.restarts):
+    if model.groups == 1 or not graph.edge_count or effort.restarts == 1 or (agrees and not effort.restarts):
         return best
-    starts = Starts(layout, model.groups, model.groups, rng, schedule.control).fresh(
+    starts = Starts(graph, model.groups, model.groups, rng, schedule.control).fresh(
         model.groups, model.degree_corrected
     )
     for turn in range(max(count - 1, 1)):
         if schedule.control.expired():
             break
         schedule.control.report("trying other starts", 0.4 + 0.5 * turn / count)
-        free = learn(layout, next(starts), schedule.racing())
-        start = Start(model, free.marginals[:, _matching(free.implied, model)], np.arange(layout.node_count))
-        fit = propagate(layout, start, schedule)
+        free = learn(graph, next(starts), schedule.racing())
+        table = free.marginals.table[:, _matching(free.implied, model)]
+        start = Start(model, free.marginals._replace(table=table))
+        fit = propagate(graph, start, schedule)
         if fit.log_likelihood > best.log_likelihood + 1e-3 or (fit.converged and not best.converged):
             best = fit
     return best

@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from core.fitting.learning import Fit, Start, start_from_groups, start_from_noise
+from core.fitting.learning import Run, Start, start_from_groups, start_from_noise
 from core.fitting.likelihood import model_of_assignment
-from core.fitting.merging import coarse_groups, merge_order
+from core.fitting.merging import merge_order
 from core.fitting.spectrum import Embedding, View, embed
-from core.kernels.layout import Layout
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
+from core.things.fit import coarse_groups
+from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model
 
 LABEL_VIEWS = 4
@@ -21,18 +22,19 @@ PAST_THRESHOLD = 1.8  # the cλ² of a start that knows nothing of the graph
 
 
 class Starts:
-    def __init__(self, layout: Layout, least: int, most: int, rng: np.random.Generator, control: Control) -> None:
-        """Prepare for fits of `least` groups, or of as many more as the spectrum shows, up to `most`."""
-        self._layout, self._range, self._rng, self._control = layout, (least, most), rng, control
+    """For fits to `graph` of `least` groups, or of as many more as the spectrum shows, up to `most`."""
+
+    def __init__(self, graph: Graph, least: int, most: int, rng: np.random.Generator, control: Control) -> None:
+        self._graph, self._range, self._rng, self._control = graph, (least, most), rng, control
 
     @cached_property
     def _embeddings(self) -> list[Embedding]:
         """With labels or direction, also views that are less noisy where some of those say nothing."""
-        layout = self._layout
-        views: list[View] = ["all", "pooled"] if len(layout.kind) else ["all"]
-        labels = np.argsort(-layout.label_edges, kind="stable")[:LABEL_VIEWS].tolist() if layout.label_count > 1 else []
-        alone = [label for label in labels if layout.label_edges[label] > layout.node_count / 2]
-        found = [embed(layout, *self._range, self._rng, self._control, view=view) for view in views + alone]
+        graph = self._graph
+        views: list[View] = ["all", "pooled"] if graph.directed or graph.label_count > 1 else ["all"]
+        labels = np.argsort(-graph.label_edges, kind="stable")[:LABEL_VIEWS].tolist() if graph.label_count > 1 else []
+        alone = [label for label in labels if graph.label_edges[label] > graph.node_count / 2]
+        found = [embed(graph, *self._range, self._rng, self._control, view=view) for view in views + alone]
         return sorted(found, key=lambda embedding: -embedding.count)
 
     @property
@@ -46,7 +48,7 @@ class Starts:
         return sum(embedding.count == self._embeddings[0].count for embedding in self._embeddings[1:])
 
     def fresh(self, groups: int, degree_corrected: bool) -> Iterator[Start]:
-        """An endless run of distinct starts."""
+        """An endless run of distinct starts with this many `groups`, `degree_corrected` or not."""
         seen = set()
         blind = (self._blind(groups, degree_corrected, turn) for turn in itertools.count())
         for turn in itertools.count():
@@ -54,7 +56,7 @@ class Starts:
                 key = _fingerprint(assignment)
                 if key not in seen:
                     seen.add(key)
-                    yield start_from_groups(self._layout, assignment, groups, degree_corrected)
+                    yield start_from_groups(self._graph, assignment, groups, degree_corrected)
                     if self.count == 1 and len(seen) > self.rival_views:
                         yield from itertools.islice(blind, 2)
             if self.count < groups or turn % 2:
@@ -67,24 +69,24 @@ class Starts:
             yield embedding.cluster(
                 groups, self._rng, int(self._rng.integers(min(groups, shown), shown + 1)) if turn else None
             )
-            finer = min(max(shown, groups + turn), MAX_GROUPS, self._layout.node_count)
+            finer = min(max(shown, groups + turn), MAX_GROUPS, self._graph.node_count)
             if finer > groups:
                 fine = embedding.cluster(finer, self._rng, shown if turn else None)
-                model = model_of_assignment(self._layout, fine, finer, degree_corrected)
-                yield coarse_groups(merge_order(model, self._layout.node_count), groups)[fine]
+                model = model_of_assignment(self._graph, fine, finer, degree_corrected)
+                yield coarse_groups(merge_order(model, self._graph.node_count), groups)[fine]
         if not degree_corrected and turn == 0:
             yield self._by_degree(groups)
 
     def _by_degree(self, groups: int) -> Ints:
         """Bands of degree that hold equal shares of the edges."""
-        degrees = self._layout.degrees.sum(axis=1).astype(np.int64)
+        degrees = self._graph.degrees.sum(axis=1).astype(np.int64)
         ends = np.bincount(degrees, degrees + 1.0)
         return np.asarray(((np.cumsum(ends) - ends / 2) / ends.sum() * groups)[degrees], np.int32)
 
     def _blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
         """By turns groups draw together, keep apart, follow a cycle, or do one or the other by label: near the
         threshold the spectrum misses the last two."""
-        labels = self._layout.label_count
+        labels = self._graph.label_count
         leanings = np.full(labels, (-1.0) ** turn)
         if labels > 1 and turn % 4 < 2:
             alternating = np.arange(labels) % 2 * 2 - 1
@@ -92,37 +94,40 @@ class Starts:
         return self.even(groups, degree_corrected, leanings, cycle=turn % 3 == 0)
 
     def even(self, groups: int, degree_corrected: bool, leanings: Floats, *, cycle: bool = False) -> Start:
-        """Noise under equal groups just past the threshold, with each label as assortative as `leanings` says."""
-        layout, identity = self._layout, np.eye(groups)
+        """Noise under `groups` equal groups just past the threshold, `degree_corrected` or not.
+
+        Each label is as assortative as `leanings` says. With `cycle`, directed edges lead from each group to the next.
+        """
+        graph, identity = self._graph, np.eye(groups)
         pattern = groups * identity - 1
-        if layout.directed and groups > 2 and cycle:
+        if graph.directed and groups > 2 and cycle:
             onward = np.roll(identity, 1, axis=1)
             pattern = groups * (onward - onward.T) / 2
-        strength = np.sqrt(PAST_THRESHOLD * layout.node_count / (2 * layout.label_edges @ leanings**2 + 1e-30))
-        label_degrees = layout.label_edges * (layout.mean_degree / layout.label_edges.sum())
+        strength = np.sqrt(PAST_THRESHOLD * graph.node_count / (2 * graph.label_edges @ leanings**2 + 1e-30))
+        label_degrees = graph.label_edges * (graph.mean_degree / graph.label_edges.sum())
         affinity = label_degrees[:, None, None] * np.maximum(1 + strength * leanings[:, None, None] * pattern, 0.05)
         return start_from_noise(
-            layout, Model(np.full(groups, 1 / groups), affinity, (), layout.directed, degree_corrected), self._rng
+            graph, Model(np.full(groups, 1 / groups), affinity, (), graph.directed, degree_corrected), self._rng
         )
 
-    def near(self, fit: Fit, groups: int, degree_corrected: bool) -> Iterator[Start]:
-        """Starts from another fit: its groups joined, split or as they are."""
-        layout, fitted = self._layout, fit.model.groups
+    def near(self, fit: Run, groups: int, degree_corrected: bool) -> Iterator[Start]:
+        """Starts from another `fit`: its groups joined or split into `groups`, `degree_corrected` or not."""
+        graph, fitted = self._graph, fit.model.groups
         if groups == fitted:
             yield fit.as_start(replace(fit.implied, degree_corrected=degree_corrected))
             if not degree_corrected:
-                yield start_from_groups(layout, self._by_degree(groups), groups, degree_corrected)
+                yield start_from_groups(graph, self._by_degree(groups), groups, degree_corrected)
         elif groups < fitted:
-            joined = coarse_groups(merge_order(fit.implied, layout.node_count), groups)
-            marginals = fit.marginals @ np.eye(groups, dtype=np.float32)[joined]
+            joined = coarse_groups(merge_order(fit.implied, graph.node_count), groups)
+            table = fit.marginals.table @ np.eye(groups, dtype=np.float32)[joined]
             model = replace(fit.implied.joined(joined), degree_corrected=degree_corrected)
-            yield Start(model, marginals, np.arange(layout.node_count))
+            yield Start(model, fit.marginals._replace(table=table))
         elif fitted > 1:
-            yield start_from_groups(layout, self._split(fit, groups, degree_corrected), groups, degree_corrected)
+            yield start_from_groups(graph, self._split(fit, groups, degree_corrected), groups, degree_corrected)
 
-    def _split(self, fit: Fit, groups: int, degree_corrected: bool) -> Ints:
+    def _split(self, fit: Run, groups: int, degree_corrected: bool) -> Ints:
         """Halve the groups that a spectral partition, or degree, cuts most evenly."""
-        assignment = fit.marginals.argmax(axis=1)
+        assignment = fit.likeliest()[0]
         other = (
             self._embeddings[0].cluster(groups, self._rng)
             if degree_corrected or self.count >= groups

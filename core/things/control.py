@@ -4,12 +4,18 @@ import math
 import time
 from collections.abc import Callable
 
+from core.things.options import check_positive
+
 
 class Control:
     """Computations call `report` as they go and ask `expired` between sweeps.
 
-    `listener(stage, fraction)` may raise to abandon the work. Past `time_limit` seconds, the work ends
-    with its best answer so far.
+    Parameters
+    ----------
+    time_limit
+        Seconds from now. After them, the work ends with its best answer so far.
+    listener
+        Called with the stage and the fraction that is done. It may raise to abandon the work.
     """
 
     def __init__(self, time_limit: float | None = None, listener: Callable[[str, float], None] | None = None) -> None:
@@ -18,11 +24,23 @@ class Control:
         self._stage, self._fraction = "starting", 0.0
         self.cut_short = False
 
+    @classmethod
+    def of_call(cls, control: "Control | None", time_limit: float | None) -> "Control":
+        """For a call that was given a `control`, a `time_limit`, both or neither. The earlier deadline holds."""
+        check_positive(time_limit=time_limit)
+        if control is None:
+            return cls(time_limit)
+        if time_limit is None:
+            return control
+        return cls(min(time_limit, control._deadline - time.monotonic()), control._listener)
+
     def report(self, stage: str, fraction: float) -> None:
+        """Say that `stage` has begun, with this `fraction` of the work done. The fraction never falls."""
         self._stage, self._fraction = stage, max(self._fraction, min(fraction, 1.0))
         self._notify()
 
     def expired(self) -> bool:
+        """Whether the time is up. Asking also gives the listener its chance to cancel."""
         self._notify()
         self.cut_short = time.monotonic() > self._deadline
         return self.cut_short

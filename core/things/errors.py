@@ -14,7 +14,7 @@ class LimitError(InputError):
 
 @contextmanager
 def blame(field: str) -> Iterator[None]:
-    """Begin the message of any InputError with the field at fault."""
+    """Begin the message of any InputError with the `field` at fault."""
     try:
         yield
     except InputError as error:

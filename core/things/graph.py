@@ -1,49 +1,62 @@
-"""A graph on the nodes 0 … n − 1, in a form that does not depend on the order of its rows."""
+"""A graph on the nodes 0 … n − 1, with all that its source said of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from core.kernels.layout import Layout, arrange
 from core.things.arrays import Array, Floats, Ints
+from core.things.edges import MAX_LABELS, MAX_NODES, Edges, join
 from core.things.errors import InputError, LimitError
 
-MAX_LABELS = 64  # a pair's labels are the bits of one word
-MAX_NODES = 1 << 28  # two ends, a direction and a label share one sort key
-MAX_EDGES = 1_000_000_000  # slots are numbered in 32 bits
+MAX_EDGES = 1_000_000_000  # an edge's two ends are numbered in 32 bits
+NO_SIDE = -1
 
 
 @dataclass(frozen=True)
 class Cleanup:
-    self_loops: int = 0
-    repeated_edges: int = 0
+    """What became of the rows that are no edges of their own."""
+
+    self_loops: int = 0  # kept apart, in `Graph.loops`
+    repeated_edges: int = 0  # joined to another row
+    zero_weights: int = 0  # as given, or as the sum of joined rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Graph:
-    """Distinct edges without loops. Make one with `from_edges` or `as_graph`."""
+    """Make one with `from_edges` or `as_graph`. What its parts mean to a model is decided in `fitting.meaning`.
 
-    source: Ints
-    target: Ints
-    weight: Floats | None
-    label: Ints | None
-    edge_labels: tuple[str, ...]
-    layout: Layout
+    Attributes
+    ----------
+    node_count
+        Nodes without edges count too.
+    edges
+        Distinct, between distinct nodes, and sorted by their lower end, then their higher one. Where the rows had no
+        weights but repeated, an edge's weight is its count.
+    loops
+        The edges from a node to itself, in the same form.
+    directed
+        Whether an edge runs from its source to its target alone.
+    edge_labels
+        The names that the edges' labels index.
+    side
+        In a two-sided graph, 0 or 1 for each node, or NO_SIDE where the source does not say.
+    ids
+        The nodes' names, as a list or a polars Series. None if they have only their numbers.
+    cleanup
+        What became of the other rows.
+    """
+
+    node_count: int
+    edges: Edges = field(repr=False)
+    loops: Edges = field(repr=False)
+    directed: bool = False
+    edge_labels: tuple[str, ...] = ()
+    side: Ints | None = field(default=None, repr=False)
+    ids: Any = field(default=None, repr=False)
     cleanup: Cleanup = field(default_factory=Cleanup)
-
-    @property
-    def node_count(self) -> int:
-        return self.layout.node_count
-
-    @property
-    def edge_count(self) -> int:
-        return len(self.source)
-
-    @property
-    def directed(self) -> bool:
-        return self.layout.directed
 
     @classmethod
     def from_edges(
@@ -55,123 +68,133 @@ class Graph:
         weight: Floats | None = None,
         label: Ints | None = None,
         edge_labels: tuple[str, ...] = (),
-        directed: bool = False,
+        one_way: bool | Array | None = None,
+        directed: bool | None = None,
+        side: Ints | None = None,
+        ids: Any = None,
     ) -> "Graph":
-        """Drop loops and join repeated rows, adding up their weights. `label` indexes `edge_labels`."""
-        if node_count < 1:
-            raise InputError("The graph has no nodes. Send at least one edge.")
-        if node_count > MAX_NODES or len(source) > MAX_EDGES or len(edge_labels) > MAX_LABELS:
-            raise LimitError(f"A graph holds at most {MAX_NODES:,} nodes, {MAX_EDGES:,} edges and {MAX_LABELS} labels.")
-        proper = source != target
-        loops = len(source) - int(np.count_nonzero(proper))
-        keys = _sort_keys(source, target, label, directed)
-        if loops:
-            keys, weight = keys[proper], None if weight is None else weight[proper]
-        row_count = len(keys)
-        keys, weight = _distinct(keys, weight)
+        """The graph that some rows describe. Every file and every Python object becomes a graph here.
 
-        low, high = (keys >> 35).astype(np.int32), (keys >> 7).astype(np.int32) & MAX_NODES - 1
-        if directed:
-            downward = (keys & 64).astype(bool)
-            low, high = np.where(downward, high, low), np.where(downward, low, high)
-        label = None if label is None else keys.astype(np.uint8) & 63
-        layout = arrange(node_count, low, high, label, max(len(edge_labels), 1), directed)
-        return cls(low, high, weight, label, edge_labels, layout, Cleanup(loops, row_count - len(keys)))
+        Parameters
+        ----------
+        node_count, edge_labels, side, ids
+            As the attributes.
+        source, target, weight, label
+            An entry for each row, as it was given. A weight of zero is no edge. See `edges.join` for repeats.
+        one_way
+            What the rows' source says of their direction: of all rows, of each row, or nothing.
+        directed
+            What the user asks for. If true, an edge that is not one-way runs both ways. By default a graph is directed
+            if it has a one-way edge without a mirror image.
+        """
+        _check_size(node_count, len(source), len(edge_labels))
+        given = Edges(source, target, None if weight is None else np.asarray(weight, float), label)
+        if directed is None and not np.any(one_way):
+            directed = False
+        if directed is not False and one_way is not None:
+            given = _as_arcs(given, np.broadcast_to(one_way, len(given)))
+        rows = given.without_zeros()
+        is_loop = rows.source == rows.target
+        loop_rows = rows[is_loop]
+        joined, directed = join(rows[~is_loop] if len(loop_rows) else rows, directed)
+        edges, loops = joined.without_zeros(), join(loop_rows, directed=True)[0].without_zeros()
+        if not all(part.weight is None or np.isfinite(part.weight).all() for part in (edges, loops)):
+            raise InputError(
+                "A weight is not a finite number, or those of a repeated edge add up to more than a number can hold."
+            )
+        cleanup = Cleanup(
+            self_loops=len(loop_rows),
+            repeated_edges=len(rows) - len(loop_rows) - len(joined),
+            zero_weights=len(given) - len(rows) + len(joined) - len(edges),
+        )
+        return cls(node_count, edges, loops, directed, edge_labels, side, ids, cleanup)
 
-    def relabelled(self, label: Ints | None, edge_labels: tuple[str, ...], directed: bool) -> "Graph":
-        """The same edges with other labels or direction, and no weights."""
-        source, target = self.source, self.target
+    def with_edges(self, edges: Edges, edge_labels: tuple[str, ...], directed: bool) -> "Graph":
+        """A graph on the same nodes, made of the rows `edges`, whose labels index `edge_labels`."""
         return Graph.from_edges(
-            self.node_count, source, target, label=label, edge_labels=edge_labels, directed=directed
+            self.node_count, **vars(edges), edge_labels=edge_labels, directed=directed, side=self.side, ids=self.ids
         )
 
+    def without_weights(self) -> "Graph":
+        """The same graph without its weights or counts."""
+        return replace(self, edges=replace(self.edges, weight=None), loops=replace(self.loops, weight=None))
+
+    @property
+    def source(self) -> Ints:
+        """Each edge's first end, which is the lower one if undirected."""
+        return self.edges.source
+
+    @property
+    def target(self) -> Ints:
+        """Each edge's second end."""
+        return self.edges.target
+
+    @property
+    def weight(self) -> Floats | None:
+        """Each edge's weight or count."""
+        return self.edges.weight
+
+    @property
+    def label(self) -> Ints | None:
+        """Each edge's place in `edge_labels`."""
+        return self.edges.label
+
+    @property
+    def edge_count(self) -> int:
+        """Without the loops. A pair counts once for each label, and for each direction."""
+        return len(self.edges)
+
+    @property
+    def label_count(self) -> int:
+        """A graph without labels has one kind of edge."""
+        return max(len(self.edge_labels), 1)
+
+    @cached_property
+    def label_edges(self) -> Floats:
+        """The number of edges with each label."""
+        counts = [self.edge_count] if self.label is None else np.bincount(self.label, minlength=self.label_count)
+        return np.array(counts, float)
+
+    @property
+    def mean_degree(self) -> float:
+        """The mean out-degree, if directed."""
+        return self.edge_count * (1 if self.directed else 2) / self.node_count
+
+    @property
+    def dense(self) -> bool:
+        """Whether (1 − p)^N is far from e^(−Np), which it is once Np² > 1."""
+        return self.mean_degree**2 > self.node_count
+
+    @cached_property
+    def one_label_per_pair(self) -> bool:
+        """Whether the labels exclude each other."""
+        source, target = self.source, self.target
+        return self.label is None or not ((source[1:] == source[:-1]) & (target[1:] == target[:-1])).any()
+
+    @cached_property
+    def degrees(self) -> Ints:
+        """Nodes × (out, in), or one column if undirected. Each label on a pair counts, and weights do not."""
+        out, into = (np.bincount(ends, minlength=self.node_count) for ends in (self.source, self.target))
+        return np.column_stack([out, into] if self.directed else [out + into])
+
     def adjacency(self) -> sparse.csr_array:
-        """The weighted adjacency matrix, symmetric unless the graph is directed."""
-        weight = np.ones(self.edge_count) if self.weight is None else self.weight
-        matrix = sparse.csr_array((weight, (self.source, self.target)), shape=(self.node_count,) * 2)
+        """The weighted adjacency matrix without the loops, symmetric unless the graph is directed."""
+        entries = self.edges.weights_or_ones(), (self.source, self.target)
+        matrix = sparse.csr_array(entries, shape=(self.node_count,) * 2)
         return matrix if self.directed else matrix + matrix.T
 
 
-def _sort_keys(source: Ints, target: Ints, label: Ints | None, directed: bool) -> Ints:
-    """From the top bit down: the lower end, the higher end, whether the edge runs downward, its label."""
-    keys: Ints = np.minimum(source, target).astype(np.int64)
-    keys <<= 28
-    keys |= np.maximum(source, target)
-    keys <<= 7
-    if directed:
-        keys |= (source > target).astype(np.uint8) << 6
-    if label is not None:
-        keys |= label
-    return keys
+def _check_size(node_count: int, row_count: int, label_count: int) -> None:
+    if node_count < 1:
+        raise InputError("The graph has no nodes. Send at least one edge.")
+    if node_count > MAX_NODES or row_count > MAX_EDGES or label_count > MAX_LABELS:
+        raise LimitError(f"A graph holds at most {MAX_NODES:,} nodes, {MAX_EDGES:,} edges and {MAX_LABELS} labels.")
 
 
-def _distinct(keys: Ints, weight: Floats | None) -> tuple[Ints, Floats | None]:
-    if weight is None:
-        keys.sort()
-    else:
-        order = np.argsort(keys)
-        keys, weight = keys[order], weight[order].astype(float)
-    first = np.r_[True, keys[1:] != keys[:-1]][: len(keys)]
-    if first.all():
-        return keys, weight
-    if weight is not None:
-        # Add in order of size, so that the last bits of a sum do not depend on the order of the rows.
-        shared = np.flatnonzero(~first | np.r_[~first[1:], False])
-        weight[shared] = weight[shared][np.lexsort((weight[shared], keys[shared]))]
-        weight = np.add.reduceat(weight, np.flatnonzero(first))
-    return keys[first], weight
-
-
-def as_graph(data: Any, *, directed: bool | None = None) -> Graph:
-    """A Graph from a SciPy sparse matrix, an m × 2 array of node numbers or a NetworkX graph.
-
-    Nodes keep their order: rows of the matrix, numbers in the array, or `list(graph)`. By default a matrix
-    is directed if it is not symmetric, and an edge array is undirected.
-    """
-    if isinstance(data, Graph):
-        if directed not in (None, data.directed):
-            raise InputError("A Graph keeps its direction. Set `directed` when you make it.")
-        return data
-    if sparse.issparse(data):
-        return _from_matrix(sparse.csr_array(data), directed)
-    if hasattr(data, "is_directed"):
-        return _from_networkx(data, data.is_directed() if directed is None else directed)
-    edges: Array = np.asarray(data)
-    if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu" or not len(edges) or edges.min() < 0:
-        raise InputError("A graph is a SciPy sparse matrix, a NetworkX graph or an m × 2 array of node numbers from 0.")
-    edges = edges.astype(np.int64, copy=False)
-    return Graph.from_edges(int(edges.max()) + 1, edges[:, 0], edges[:, 1], directed=bool(directed))
-
-
-def _from_matrix(matrix: sparse.csr_array, directed: bool | None) -> Graph:
-    if matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"An adjacency matrix must be square, not {matrix.shape[0]} × {matrix.shape[1]}.")
-    symmetric = (matrix != matrix.T).nnz == 0
-    directed = not symmetric if directed is None else directed
-    entries = (sparse.triu(matrix) if symmetric and not directed else matrix).tocoo(copy=True)
-    entries.eliminate_zeros()
-    weight = None if (entries.data == 1).all() else entries.data
-    return Graph.from_edges(matrix.shape[0], entries.row, entries.col, weight=weight, directed=directed)
-
-
-def _from_networkx(graph: Any, directed: bool) -> Graph:
-    number = {node: index for index, node in enumerate(graph)}
-    edges = list(graph.edges(data=True))
-    ends = np.array([(number[u], number[v]) for u, v, _ in edges], np.int64).reshape(-1, 2)
-    weight = np.array([data.get("weight", 1) for *_, data in edges], float)
-    names, label = np.unique([str(data.get("label", "")) for *_, data in edges], return_inverse=True)
-    labelled = holds_classes(len(names), len(edges))
-    return Graph.from_edges(
-        len(number),
-        ends[:, 0],
-        ends[:, 1],
-        weight=None if (weight == 1).all() else weight,
-        label=label if labelled else None,
-        edge_labels=tuple(names.tolist()) if labelled else (),
-        directed=directed,
-    )
-
-
-def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) -> bool:
-    """Whether a column with this many distinct values sorts the edges into classes, and does not name them."""
-    return 2 <= distinct <= min(max_labels, max(edge_count // 2, min(2, edge_count - 1)))
+def _as_arcs(rows: Edges, one_way: Array) -> Edges:
+    """Give each undirected edge both directions. It is joined first, as it may be listed from both ends already."""
+    stays = one_way | (rows.source == rows.target) | (False if rows.weight is None else rows.weight == 0)
+    if stays.all():
+        return rows
+    both_ways = join(rows[~stays], directed=False)[0]
+    return rows[stays] + both_ways + both_ways.reversed()

@@ -1,4 +1,4 @@
-"""The stochastic block model."""
+"""The stochastic block model, in the notation of Decelle, Krzakala, Moore and Zdeborová (2011)."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from core.kernels.vector import MAX_WIDTH
 from core.things.arrays import Array, Floats, Ints
 from core.things.errors import InputError
+from core.things.options import check_flags, check_whole
 
-MAX_GROUPS = MAX_WIDTH
+MAX_GROUPS = 256  # of a model that a user writes or asks for
 MAX_AFFINITY = 1e12
 DEFAULT_DEGREE_EXPONENT = 3.0
 DEGREE_EXPONENTS = (1.1, 50.0)
@@ -19,10 +19,22 @@ DEGREE_RANGE = 100.0  # the largest weight of a power law over its smallest
 
 @dataclass(frozen=True)
 class Model:
-    """`affinity[label, a, b]` is N times the mean probability of such an edge from group a to group b.
+    """A node is in group a with probability n_a, and two nodes are linked with probability θ_i θ_j c_ab / N.
 
-    With degree correction, each pair's probability is also multiplied by its nodes' weights, which have
-    mean 1 in every group. Where there is no graph to read them from, they follow `degree_exponent`.
+    Attributes
+    ----------
+    group_sizes
+        n_a, which sum to 1.
+    affinity
+        c_ab for each label: N times the mean probability of such an edge from group a to group b.
+    edge_labels
+        The names of the affinity's matrices. Empty if there is one, for all edges.
+    directed
+        Whether c_ab may differ from c_ba.
+    degree_corrected
+        Whether the nodes' weights θ vary. They have mean 1 in every group.
+    degree_exponent
+        Of the power law that θ follows, where there is no graph to read it from.
     """
 
     group_sizes: Floats
@@ -34,8 +46,19 @@ class Model:
 
     @classmethod
     def create(cls, group_sizes: Any, affinity: Any, **options: Any) -> "Model":
-        """A checked model. `affinity` is one matrix, or a dict with a matrix for each edge label."""
-        sizes = np.asarray(group_sizes, float)
+        """A checked model.
+
+        Parameters
+        ----------
+        group_sizes
+            Fractions of the nodes.
+        affinity
+            One matrix, or a dict with a matrix for each edge label.
+        options
+            `directed`, `degree_corrected` and `degree_exponent`.
+        """
+        check_flags(directed=options.get("directed"), degree_corrected=options.get("degree_corrected"))
+        sizes = _numbers(group_sizes, "group_sizes")
         if sizes.ndim != 1 or not 1 <= len(sizes) <= MAX_GROUPS:
             raise InputError(f"group_sizes must list between 1 and {MAX_GROUPS} fractions.")
         if not np.isfinite(sizes).all() or (sizes < 0).any():
@@ -56,17 +79,23 @@ class Model:
 
     @classmethod
     def symmetric(cls, groups: int, mean_degree: float, epsilon: float, **options: Any) -> "Model":
-        """Equal groups with c_out / c_in = epsilon."""
+        """A model of `groups` equal groups with this `mean_degree`, and c_out / c_in = `epsilon`.
+
+        c = (c_in + (q − 1) c_out) / q. `options` are those of `create`.
+        """
+        check_whole(1, groups=groups)
         c_in = groups * mean_degree / (1 + (groups - 1) * epsilon)
         return cls.planted(groups, c_in, epsilon * c_in, **options)
 
     @classmethod
     def planted(cls, groups: int, c_in: float, c_out: float, **options: Any) -> "Model":
-        """Equal groups with one affinity within them and one between."""
+        """`groups` equal groups, with the affinity `c_in` within and `c_out` between. `options` are `create`'s."""
+        check_whole(1, groups=groups)
         return cls.create(np.full(groups, 1 / groups), np.where(np.eye(groups, dtype=bool), c_in, c_out), **options)
 
     @property
     def groups(self) -> int:
+        """q, the number of groups."""
         return len(self.group_sizes)
 
     @property
@@ -76,10 +105,12 @@ class Model:
 
     @property
     def in_degrees(self) -> Floats:
+        """Each group's mean in-degree."""
         return np.asarray(self.group_sizes @ self.affinity.sum(axis=0))
 
     @property
     def mean_degree(self) -> float:
+        """c = Σ_ab n_a n_b c_ab"""
         return float(self.group_sizes @ self.out_degrees)
 
     @property
@@ -107,6 +138,7 @@ class Model:
         return replace(self, group_sizes=np.full(self.groups, 1 / self.groups), affinity=np.where(within, *means))
 
     def reordered(self, order: Ints) -> "Model":
+        """The model of the groups that `order` lists, in that order."""
         return replace(self, group_sizes=self.group_sizes[order], affinity=self.affinity[:, order][:, :, order])
 
     def joined(self, coarse: Ints) -> "Model":
@@ -116,7 +148,7 @@ class Model:
         return replace(self, group_sizes=sizes, affinity=member.T @ self.block_edges @ member / np.outer(sizes, sizes))
 
     def check_probabilities(self, node_count: int) -> None:
-        """Refuse a size at which the model cannot exist."""
+        """Refuse a `node_count` at which the model cannot exist."""
         largest = float(self.affinity.max())
         if largest > node_count * (1 + 1e-6):
             raise InputError(
@@ -125,7 +157,7 @@ class Model:
             )
 
     def weights(self, quantiles: Floats) -> Floats:
-        """The node weights at these quantiles, with mean 1."""
+        """The node weights at these `quantiles`, with mean 1."""
         return power_law(quantiles, self.degree_exponent) if self.degree_corrected else np.ones(len(quantiles))
 
     @property
@@ -134,10 +166,23 @@ class Model:
         return _second_moment(self.degree_exponent) if self.degree_corrected else 1.0
 
 
+def check_model(model: Any) -> None:
+    """Refuse a `model` that is not a Model."""
+    if not isinstance(model, Model):
+        raise InputError("model must be a Model. Make one with Model.create, Model.symmetric or Model.planted.")
+
+
+def _numbers(values: Any, name: str) -> Array:
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers only.") from None
+
+
 def _checked(rows: Any, groups: int, directed: bool) -> Array:
-    if len(rows) != groups or any(np.shape(row) != (groups,) for row in rows):
+    if not hasattr(rows, "__len__") or len(rows) != groups or any(np.shape(row) != (groups,) for row in rows):
         raise InputError(f"affinity must be a {groups} × {groups} matrix, to match the {groups} group_sizes.")
-    matrix = np.asarray(rows, float)
+    matrix = _numbers(rows, "affinity")
     if not np.isfinite(matrix).all() or matrix.max() > MAX_AFFINITY:
         raise InputError(f"affinity must be finite, and at most {MAX_AFFINITY:g}.")
     if (matrix < 0).any():
@@ -148,12 +193,13 @@ def _checked(rows: Any, groups: int, directed: bool) -> Array:
 
 
 def power_law(quantiles: Floats, exponent: float) -> Floats:
-    """Quantiles of the density θ^−exponent over a hundredfold range, scaled to mean 1."""
+    """The `quantiles` of the density θ^−`exponent` over a hundredfold range, scaled to mean 1."""
     weights = (1 - quantiles * (1 - DEGREE_RANGE ** (1 - exponent))) ** (1 / (1 - exponent))
     return np.asarray(weights / weights.mean())
 
 
 def even_quantiles(count: int) -> Floats:
+    """The middles of `count` equal parts of the unit interval."""
     return (np.arange(count) + 0.5) / count
 
 

@@ -11,17 +11,16 @@ from core.things.graph import Graph
 from core.things.model import Model, even_quantiles
 
 
-def generate(model: Model, node_count: int, *, seed: int = 0, control: Control | None = None) -> tuple[Graph, Ints]:
-    """A graph and each node's planted group. Node numbers say nothing of the groups.
+def sample(model: Model, node_count: int, rng: np.random.Generator, control: Control) -> tuple[Graph, Ints] | None:
+    """A graph of `node_count` nodes from `model`, and each node's planted group, of which its number says nothing.
 
     A pair has at most one label, unless its labels' probabilities add up to more than 1. With degree
     correction, edges are dealt in proportion to the nodes' weights, and repeats between hubs are dropped.
+    `rng` makes the draws. None if `control` expires first.
     """
-    check_size(model, node_count)
-    rng, control = np.random.default_rng(seed), control or Control()
     bounds = np.round(np.r_[0, np.cumsum(model.group_sizes)] * node_count).astype(int)
     members = np.split(rng.permutation(node_count).astype(np.int32), bounds[1:-1])
-    planted = np.empty(node_count, np.uint8)
+    planted = np.empty(node_count, np.int32)
     weights = [
         model.weights(even_quantiles(len(nodes))) if model.degree_corrected and len(nodes) else None
         for nodes in members
@@ -31,6 +30,8 @@ def generate(model: Model, node_count: int, *, seed: int = 0, control: Control |
         planted[senders] = a
         control.report("drawing edges", 0.5 * a / model.groups)
         for b in range(0 if model.directed else a, model.groups):
+            if control.expired():
+                return None
             for probability, labels in _layers(model.affinity[:, a, b] / node_count):
                 left, right = _pairs(len(senders), len(members[b]), probability, weights[a], weights[b], rng)
                 if a == b:
@@ -42,18 +43,23 @@ def generate(model: Model, node_count: int, *, seed: int = 0, control: Control |
     source, target, label = (np.concatenate(column) for column in zip(*blocks, strict=True))
     del blocks
     labelled = label if model.edge_labels else None
-    return Graph.from_edges(
+    drawn = Graph.from_edges(
         node_count, source, target, label=labelled, edge_labels=model.edge_labels, directed=model.directed
-    ), planted
+    )
+    # The model's graphs are simple, so a pair that was drawn twice has no count, and there are no loops.
+    edges = drawn.without_weights().edges
+    return Graph(node_count, edges, edges[:0], model.directed, model.edge_labels), planted
 
 
 def check_size(model: Model, node_count: int) -> None:
+    """Refuse a `node_count` at which no graph can follow `model`."""
     if node_count < model.groups:
         raise InputError(f"node_count is {node_count}, fewer than the model's {model.groups} groups.")
     model.check_probabilities(node_count)
 
 
 def expected_edges(model: Model, node_count: int) -> int:
+    """The mean number of edges that `model` gives on `node_count` nodes."""
     return int(model.mean_degree * node_count / (1 if model.directed else 2))
 
 

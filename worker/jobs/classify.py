@@ -8,27 +8,21 @@ from scipy import sparse
 
 from core.formats.beliefs import read_potential, read_priors
 from core.formats.features import read_features
-from core.tasks.classify.blending import Validation
 from core.tasks.classify.classifiers import Classifier
 from core.tasks.classify.iterative import Aggregate
 from core.tasks.classify.problem import DIMENSIONS, MAX_CELLS
-from core.tasks.classify.task import Method, check_request, classify
+from core.tasks.classify.request import Method, check_request, chosen_method
+from core.tasks.classify.task import classify
 from core.things.arrays import Ints
-from core.things.errors import InputError, blame
+from core.things.errors import blame
 from core.things.scores import UNKNOWN
+from worker.answers import Answers
 from worker.arrayfile import Bundle
 from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of, sweep_memory
 from worker.jobs.labels import Scored, add_labels, note, scored
-from worker.stored import Answers
-
-_METHOD_OF: dict[str, Method] = {
-    "classifier": "iterative",
-    "aggregates": "iterative",
-    "potential": "belief_propagation",
-    "priors": "belief_propagation",
-}
+from worker.jobs.parts import Validation
 
 
 class ClassifyRequest(ScoredRequest):
@@ -77,21 +71,12 @@ class ClassifyResult(Scored):
     )
 
 
-def _method(request: ClassifyRequest) -> Method:
-    needs = {option: method for option, method in _METHOD_OF.items() if getattr(request, option) is not None}
-    chosen = request.method or next(iter(needs.values()), "auto")
-    for option, method in needs.items():
-        if method != chosen:
-            raise InputError(
-                f"`{option}` belongs to method={method}, not {chosen}. Change the method, or leave `{option}` out."
-            )
-    return chosen
-
-
 def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     network, limits, inputs = submission.network, submission.settings.limits, Bundle()
     assert network
-    graph, arrays, request.method = network.graph, inputs.arrays, _method(request)
+    graph, arrays = network.graph, inputs.arrays
+    options = {name: getattr(request, name) for name in ("classifier", "aggregates", "potential", "priors")}
+    request.method = chosen_method(request.method, **options)
     add_labels(inputs, "known", request.known, network, limits)
     if request.truth is not None:
         add_labels(inputs, "truth", request.truth, network, limits)
@@ -100,7 +85,7 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
             classes, arrays["potential"] = read_potential(request.potential, inputs.meta["known"])
         arrays["known"], inputs.meta["known"] = _recoded(arrays["known"], inputs.meta["known"], classes), classes
     count, cells = len(inputs.meta["known"]), 0
-    check_request(graph, arrays["known"], count, request.method, arrays.get("potential"))
+    check_request(graph, count, request.method, arrays.get("potential"))
     if request.priors is not None:
         with blame("priors"):
             arrays["priors"] = read_priors(content(request.priors), inputs.meta["known"], network.ids, limits)
@@ -121,7 +106,7 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     return Plan(
         memory,
         (size_of(graph) * max(count, 4) + cells) * (2 if simple else 30),
-        graph.node_count * (9 + 4 * count),
+        graph.node_count * (12 + 4 * count),
         inputs,
     )
 
@@ -152,13 +137,13 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
         node_count=graph.node_count,
         method=options["method"],
         known_nodes=int(np.count_nonzero(known != UNKNOWN)),
-        validation=found.validation,
+        validation=list(map(Validation.model_validate, found.validation)),
         estimated_accuracy=found.estimated_accuracy,
         converged=found.converged,
         sweeps=found.sweeps,
         notes=meta.get("notes", []),
     )
-    return Outcome(result, Answers(work.network.ids, found.marginals, found.assignment, [], classes))
+    return Outcome(result, Answers(work.network.ids, found.memberships, [], classes))
 
 
 _EXAMPLE = {"graph": TRIANGLES, "known": {"a": "red", "f": "blue"}}

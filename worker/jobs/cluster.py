@@ -4,11 +4,11 @@ from pydantic import Field
 
 from core.fitting.meaning import check_use
 from core.judging.grouping import check_groups
-from core.judging.recovery import Recovery
 from core.tasks.cluster import Method, cluster
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
+from worker.jobs.parts import Recovery
 
 
 class ClusterRequest(GroupingRequest):

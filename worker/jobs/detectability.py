@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from core.judging.grouping import check_groups
-from core.judging.recovery import Recovery
-from core.judging.verdict import Phase, detectability
+from core.tasks.detectability import detectability
 from core.tasks.infer import infer
 from core.things.errors import InputError
 from worker.jobs.fields import NodeCount, Table
 from worker.jobs.grouping import SearchRequest, plan_search
 from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import FittedModel, ModelFields
+from worker.jobs.parts import Part, Phase, Recovery, Verdict
 
 
 class DetectabilityRequest(SearchRequest):
@@ -25,7 +25,7 @@ class DetectabilityRequest(SearchRequest):
     )
 
 
-class DetectabilityResult(BaseModel):
+class Forecast(Part):
     phase: Phase
     explanation: str
     kesten_stigum: float = Field(description="cλ². Above 1, belief propagation finds the groups.")
@@ -37,8 +37,11 @@ class DetectabilityResult(BaseModel):
     critical_epsilon_disassortative: float | None = Field(description="And that above which it is so again.")
     degrees_differ: bool = Field(description="Whether degree alone tells the groups apart in part.")
     recovery: Recovery | None
-    model: FittedModel
     converged: bool
+
+
+class DetectabilityResult(Forecast):
+    model: FittedModel
 
 
 def plan(request: DetectabilityRequest, submission: Submission) -> Plan:
@@ -64,10 +67,11 @@ def run(request: DetectabilityRequest, work: Work) -> Outcome:
         options = request.model_dump(include={"groups", "max_groups", "weights", "seed"})
         fitted = infer(work.network.graph, control=work.control, **options)
         model, node_count = fitted.model, request.node_count or work.network.graph.node_count
-    fields = vars(detectability(model, node_count, seed=request.seed, control=work.control))
+    fields = dict(Forecast.model_validate(detectability(model, node_count, seed=request.seed, control=work.control)))
     if fitted and fitted.detectability.phase != "easy":  # a model fitted to noise looks detectable
-        fields = fields | vars(fitted.detectability) | {"predicted_overlap": 0, "best_overlap": 0, "recovery": None}
-    return Outcome(DetectabilityResult(**fields, model=FittedModel.of(model), converged=not work.control.cut_short))
+        fields |= dict(Verdict.model_validate(fitted.detectability), predicted_overlap=0, best_overlap=0, recovery=None)
+    fields["converged"] = not work.control.cut_short
+    return Outcome(DetectabilityResult(**fields, model=FittedModel.of(model)))
 
 
 _EXAMPLE = {"model": {"groups": 5, "c_in": 0, "c_out": 18}, "node_count": 100_000}

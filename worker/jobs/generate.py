@@ -6,8 +6,9 @@ from pydantic import BaseModel, Field
 
 from core.formats.network import Network, Reading
 from core.formats.options import Limits
+from core.tasks.generate import generate
 from core.things.model import Model
-from core.things.sampling import check_size, expected_edges, generate
+from core.things.sampling import check_size, expected_edges
 from worker.jobs.fields import JobRequest, NodeCount
 from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import ModelFields
@@ -42,7 +43,7 @@ def plan(request: GenerateRequest, submission: Submission) -> Plan:
     model, nodes = request.model.build(), request.node_count
     edges = checked_edges(model, nodes, submission.settings.limits)
     return Plan(
-        generation_memory(model, edges, nodes), edges + nodes + 300 * model.affinity.size, 24 * edges + 17 * nodes
+        generation_memory(model, edges, nodes), edges + nodes + 300 * model.affinity.size, 24 * edges + 24 * nodes
     )
 
 

@@ -4,18 +4,16 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from core.fitting.meaning import EdgeUse, Weights
-from core.fitting.merging import Merge
+from core.fitting.meaning import Weights
 from core.judging.grouping import Grouping
-from core.judging.verdict import Verdict
-from core.searching.selection import Candidate
 from core.things.graph import Graph
+from worker.answers import Answers
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
 from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of, sweep_memory
 from worker.jobs.labels import Scored, add_labels, scored
 from worker.jobs.models import FittedModel
+from worker.jobs.parts import Candidate, EdgeUse, Merge, Verdict
 from worker.settings import Settings
-from worker.stored import Answers
 
 LIKELY_GROUPS = 32  # what a search is expected to cost
 FEWEST_GROUPS = 4  # a search that has room for fewer is refused
@@ -35,10 +33,16 @@ class GroupingRequest(ScoredRequest, SearchRequest):
     pass
 
 
+class LikelyGroup(BaseModel):
+    group: int
+    probability: float
+
+
 class GroupedNode(BaseModel):
     id: str
     group: int
-    marginals: list[float]
+    marginals: list[float] | None = Field(description="For each group, if there are at most 256.")
+    likeliest: list[LikelyGroup] | None = Field(default=None, description="In their place, if there are more.")
 
 
 class GroupingResult(Scored):
@@ -87,11 +91,15 @@ def plan_search(request: SearchRequest, submission: Submission, groups: int | No
         request.max_groups = most_groups(graph, request.max_groups, submission.settings)
     memory = sweep_memory(graph.edge_count, graph.node_count, groups or request.max_groups)
     work = size_of(graph) * (max(groups, 16) if groups else 3 * LIKELY_GROUPS) * effort + (groups or 0) ** 3
-    return Plan(memory, work, graph.node_count * (9 + 4 * (groups or 2)))
+    return Plan(memory, work, graph.node_count * (12 + 4 * (groups or 2)))
 
 
 def grouping_outcome(
-    grouping: Grouping, work: Work, result: type[GroupingResult] = GroupingResult, **extra: Any
+    grouping: Grouping,
+    work: Work,
+    result: type[GroupingResult] = GroupingResult,
+    model_given: bool = False,
+    **extra: Any,
 ) -> Outcome:
     inputs, scores = work.inputs, Scored()
     if "truth" in inputs.arrays:
@@ -101,21 +109,25 @@ def grouping_outcome(
         notes.append("The time limit was reached: this is the best answer so far.")
     if grouping.edge_use.universal_hubs == "ignored":
         notes.append("The edges of nodes that link to nearly all others were left out: they tell nothing of groups.")
+    if grouping.edge_use.direction == "ignored" and not model_given:
+        notes.append("Every edge runs both ways, so direction tells nothing, and the model is undirected.")
     if grouping.stopped_at_max_groups:
         notes.append(f"The search stopped at {grouping.groups} groups, the most allowed. The graph may support more.")
-    same = (
-        "groups",
-        "converged",
-        "sweeps",
-        "free_energy",
-        "estimated_overlap",
-        "detectability",
-        "candidates",
-        "stopped_at_max_groups",
-        "merges",
-    )
-    fields: dict[str, Any] = {name: getattr(grouping, name) for name in same} | {"node_count": len(grouping.marginals)}
     described = result(
-        **dict(scores), **fields, **extra, model=FittedModel.of(grouping.model), edges=grouping.edge_use, notes=notes
+        **dict(scores),
+        **extra,
+        groups=grouping.groups,
+        model=FittedModel.of(grouping.model),
+        converged=grouping.converged,
+        sweeps=grouping.sweeps,
+        free_energy=grouping.free_energy,
+        estimated_overlap=grouping.estimated_overlap,
+        detectability=Verdict.model_validate(grouping.detectability),
+        edges=EdgeUse.model_validate(grouping.edge_use),
+        candidates=list(map(Candidate.model_validate, grouping.candidates)),
+        stopped_at_max_groups=grouping.stopped_at_max_groups,
+        merges=list(map(Merge.model_validate, grouping.merges)),
+        notes=notes,
+        node_count=len(grouping.memberships),
     )
-    return Outcome(described, Answers(work.network.ids, grouping.marginals, grouping.assignment, grouping.merges))
+    return Outcome(described, Answers(work.network.ids, grouping.memberships, grouping.merges))

@@ -52,7 +52,7 @@ def run(request: InferRequest, work: Work) -> Outcome:
         control=work.control,
         **options,
     )
-    return grouping_outcome(grouping, work)
+    return grouping_outcome(grouping, work, model_given=model is not None)
 
 
 TRIANGLES = {"edges": [["a", "b"], ["b", "c"], ["a", "c"], ["c", "d"], ["d", "e"], ["e", "f"], ["d", "f"]]}

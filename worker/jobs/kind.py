@@ -6,14 +6,15 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from core.fitting.meaning import pair_kinds
 from core.formats.network import Network
 from core.things.control import Control
 from core.things.graph import Graph
+from worker.answers import Answers
 from worker.arrayfile import Bundle
 from worker.jobs.fields import JobRequest
 from worker.settings import Lane, Settings
 from worker.store import NewGraph
-from worker.stored import Answers
 
 Request = TypeVar("Request", bound=JobRequest)
 BASE_MEMORY = 300 << 20
@@ -78,4 +79,4 @@ def sweep_memory(edge_count: int, node_count: int, groups: int) -> int:
 
 
 def size_of(graph: Graph) -> int:
-    return graph.edge_count + graph.node_count + 16 * len(graph.layout.kind_slots)
+    return graph.edge_count + graph.node_count + 16 * pair_kinds(graph)

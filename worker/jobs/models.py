@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
+from core.things.edges import MAX_LABELS
 from core.things.errors import InputError, blame
-from core.things.graph import MAX_LABELS
 from core.things.model import DEFAULT_DEGREE_EXPONENT, DEGREE_EXPONENTS, MAX_AFFINITY, Model
 from worker.jobs.fields import Groups, Strict
 

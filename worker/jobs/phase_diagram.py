@@ -4,13 +4,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from core.tasks.phase_diagram import Point, grid, phase_diagram
+from core.tasks.phase_diagram import grid, phase_diagram
 from core.things.errors import LimitError
 from core.things.model import MAX_GROUPS
 from worker.jobs.fields import ONE_OR_MORE, JobRequest, NodeCount
 from worker.jobs.generate import checked_edges, generation_memory
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, sweep_memory
 from worker.jobs.models import Rate
+from worker.jobs.parts import Point
 
 MAX_POINTS = 500
 MAX_WORK = 2e10  # hours, on a few cores
@@ -48,7 +49,9 @@ def plan(request: PhaseDiagramRequest, submission: Submission) -> Plan:
 
 def run(request: PhaseDiagramRequest, work: Work) -> Outcome:
     points = phase_diagram(**request.model_dump(exclude={"time_limit"}), control=work.control)
-    return Outcome(PhaseDiagramResult(points=points, converged=not work.control.cut_short))
+    return Outcome(
+        PhaseDiagramResult(points=list(map(Point.model_validate, points)), converged=not work.control.cut_short)
+    )
 
 
 _EXAMPLE = {"groups": 2, "mean_degree": 3, "epsilon": [0.1, 0.2, 0.3], "node_count": 5000}

@@ -25,21 +25,26 @@ SHRINKAGE = 2.0  # pulls the weights towards zero, and so towards being shared
 
 @dataclass(frozen=True)
 class Validation:
+    """How one method did on known nodes that were hidden from it."""
+
     method: str
     accuracy: float
     weight: float  # its share in the blend
 
 
 class Blend(NamedTuple):
+    """The answer, and how it was chosen."""
+
     probabilities: Floats
     validation: list[Validation]
     estimated_accuracy: float | None
 
 
 def blend(problem: Problem, labels: Ints, methods: dict[str, Method]) -> Blend:
-    """p ∝ Π p_method^weight, with the weights that best predict held-out nodes. That also calibrates it.
+    """p ∝ Π p_method^weight over the `methods`, with the weights that best predict held-out `labels` of `problem`.
 
-    A fold's labels are hidden from everything that a method does, so none reaches its own node through the graph.
+    That also calibrates it. A fold's labels are hidden from everything that a method does, so none reaches its own
+    node through the graph.
     """
     shares = _logs(problem.shares(labels)[None])
     logs: dict[str, Floats] = dict.fromkeys(methods, shares[:0])  # of the methods that are still in the race

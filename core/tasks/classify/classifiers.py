@@ -20,7 +20,10 @@ MAX_EXAMPLES = 50_000
 def train(
     kind: Classifier, columns: Any, labels: Ints, classes: int, strength: float = 10.0
 ) -> Callable[[Any], Floats]:
-    """Train on the labelled rows of `columns`. The result maps rows to class probabilities."""
+    """Train a `kind` of classifier on the rows of `columns` whose `labels` are known.
+
+    `strength` is the inverse of the penalty. The result maps rows to probabilities of the `classes`.
+    """
     rows = np.flatnonzero(labels != UNKNOWN)
     rows = rows[:: 1 + len(rows) // MAX_EXAMPLES]
     present, targets = np.unique(labels[rows], return_inverse=True)
@@ -57,7 +60,7 @@ def _narrowed(columns: Any) -> Any:
 
 
 def predict(kind: Classifier, columns: Any, labels: Ints, classes: int, strength: float = 10.0) -> Floats:
-    """Class probabilities for every row, from a classifier trained on the labelled ones."""
+    """`train` with this `kind`, `columns`, `labels`, `classes` and `strength`, and apply it to every row."""
     return train(kind, columns, labels, classes, strength)(columns)
 
 
@@ -85,6 +88,7 @@ def _model(kind: Classifier, examples: int, strength: float, is_sparse: bool) ->
 
 
 def side_by_side(blocks: list[Any]) -> Any:
+    """`blocks` of columns as one matrix, which is sparse if any of them is."""
     return (
         sparse.hstack(blocks, format="csr", dtype=np.float32)
         if any(map(sparse.issparse, blocks))

@@ -26,13 +26,13 @@ class Diffusion:
 
     @cached_property
     def _walk(self) -> sparse.csr_array:
-        matrix = self._problem.adjacency + sparse.eye_array(self._problem.graph.node_count, dtype=np.float32)
+        matrix = self._problem.friends + sparse.eye_array(self._problem.graph.node_count, dtype=np.float32)
         scale = matrix.sum(axis=1) ** -0.5
         matrix.data *= np.repeat(scale, np.diff(matrix.indptr)) * scale[matrix.indices]
         return matrix
 
     def _spread(self, values: Floats) -> Floats:
-        """Personalised PageRank."""
+        """Personalised PageRank: x ← (1 − α) D^−½ (A + I) D^−½ x + α values."""
         result, restart = values, RESTART * values
         for _ in range(STEPS):
             result = multiply(self._walk, result)
@@ -51,11 +51,11 @@ class Diffusion:
     def _surroundings(self) -> list[Floats]:
         """A node's own features, its neighbours' means, and their neighbours' means."""
         problem = self._problem
-        degrees = _standardised(np.log1p(np.column_stack([matrix.sum(axis=1) for matrix in problem.directions])))
+        degrees = _standardised(np.log1p(np.column_stack([matrix.sum(axis=1) for matrix in problem.relations])))
         if problem.features is None:
             return [0.3 * degrees]
-        near = [row_means(matrix, problem.compact[:, :NEIGHBOUR_COLUMNS]) for matrix in problem.directions]
-        further = row_means(problem.adjacency, sum(near[1:], near[0]))
+        near = [row_means(matrix, problem.compact[:, :NEIGHBOUR_COLUMNS]) for matrix in problem.relations]
+        further = row_means(problem.friends, sum(near[1:], near[0]))
         return [
             _standardised(problem.compact),
             *(0.5 * _standardised(block) for block in (*near, further)),
@@ -66,28 +66,29 @@ class Diffusion:
         """Known labels one and two steps away. Walks that lead back are taken out, so no node sees its own."""
         problem = self._problem
         votes = problem.indicators(labels) - np.outer(labels != UNKNOWN, problem.shares(labels)).astype(np.float32)
-        matrix, degree = problem.adjacency, np.maximum(problem.adjacency.sum(axis=1), 1e-12)
+        matrix, degree = problem.friends, np.maximum(problem.friends.sum(axis=1), 1e-12)
         back = matrix.power(2) @ (1 / degree) / degree
         further = row_means(matrix, row_means(matrix, votes)) - back[:, None] * votes
-        blocks = (*(row_means(direction, votes) for direction in problem.directions), np.round(further, 5))
+        blocks = (*(row_means(relation, votes) for relation in problem.relations), np.round(further, 5))
         return [0.5 * _standardised(block) for block in blocks]
 
     def smoothed_features(self, labels: Ints) -> Floats:
-        """For graphs whose neighbours agree.
+        """For graphs whose neighbours agree: a classifier of `labels` on features that PageRank has spread.
 
-        The classifier's answers are smoothed too, with the known labels put back.
+        Its answers are smoothed too, with the known labels put back.
         """
         first = predict("logistic_regression", self._smooth, labels, self._problem.classes, strength=3)
         return self._smoothed_answers(first, labels)
 
     def self_trained(self, labels: Ints) -> Floats:
-        """With few known nodes, a stiff classifier of every node's guessed label finds each class's centre better."""
+        """With few known `labels`, a stiff classifier of every node's guess finds each class's centre better."""
         guesses = self.smoothed_features(labels).argmax(axis=1)
         guesses[np.arange(len(guesses)) % (1 + len(guesses) // GUESSES) > 0] = UNKNOWN
         second = predict("logistic_regression", self._smooth, guesses, self._problem.classes, strength=0.1)
         return self._smoothed_answers(second, labels)
 
     def smoothed_labels(self, labels: Ints) -> Floats:
+        """The known `labels`, spread by personalised PageRank."""
         votes = self._spread(self._problem.indicators(labels)) + 1e-6 * self._problem.shares(labels)
         return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 
@@ -98,7 +99,7 @@ class Diffusion:
         return np.asarray(smooth / smooth.sum(axis=1, keepdims=True))
 
     def neighbour_means(self, labels: Ints, classifier: Classifier = "logistic_regression") -> Floats:
-        """For graphs whose neighbours differ: the classifier sees a node and its surroundings as separate columns."""
+        """For graphs whose neighbours differ: a `classifier` of `labels` sees a node and its surroundings apart."""
         blocks = self._surroundings + self._known_nearby(labels)
         columns = np.hstack(
             [block[:, :TREE_COLUMNS] for block in blocks] if classifier == "trees" else blocks, dtype=np.float32

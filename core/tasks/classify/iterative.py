@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 
 from core.kernels.gather import multiply
+from core.kernels.likeliest import likeliest
 from core.tasks.classify.classifiers import Classifier, predict, side_by_side, train
 from core.tasks.classify.problem import Problem
 from core.tasks.classify.relational import relational
 from core.things.arrays import Array, Floats, Ints
-from core.things.scores import UNKNOWN, likeliest
+from core.things.scores import UNKNOWN
 
 Aggregate = Literal["count", "mode", "proportion", "mean", "exists"]
 DEFAULT_AGGREGATES: tuple[Aggregate, ...] = ("proportion", "count")
@@ -24,7 +25,11 @@ def iterative(
     aggregates: Sequence[Aggregate] = DEFAULT_AGGREGATES,
     max_rounds: int = 10,
 ) -> tuple[Floats, bool, int]:
-    """Returns the probabilities, whether the labels stopped changing, and the rounds."""
+    """The iterative classifier of Stanford's course CS224W (2019), on `problem` with these known `labels`.
+
+    The `classifier` sees a node's features and `aggregates` of its neighbours' labels, for up to `max_rounds`.
+    Returns the probabilities, whether the labels stopped changing, and the rounds.
+    """
     known, own = labels != UNKNOWN, [] if problem.features is None else [problem.features]
     if own:
         beliefs = predict(classifier, own[0], labels, problem.classes)
@@ -52,7 +57,7 @@ def iterative(
 def _aggregated(problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregate]) -> list[Floats]:
     """`mean` is of the neighbours' probabilities. The others are of their likeliest labels."""
     votes, blocks = problem.indicators(_guesses(beliefs)), list[Floats]()
-    for matrix in problem.directions:
+    for matrix in problem.relations:
         counts = multiply(matrix, votes)
         voters = np.maximum(counts @ np.ones((problem.classes, 1), np.float32), 1e-12)
         for name in aggregates:
@@ -71,4 +76,4 @@ def _aggregated(problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregat
 
 def _guesses(beliefs: Floats) -> Ints:
     """A row of zeros has none."""
-    return np.where(beliefs @ np.ones(beliefs.shape[1], np.float32), likeliest(beliefs)[0].astype(np.int32), UNKNOWN)
+    return np.where(beliefs @ np.ones(beliefs.shape[1], np.float32), likeliest(beliefs)[0], UNKNOWN)

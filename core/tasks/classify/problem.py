@@ -1,40 +1,71 @@
 """What every classification method is given, and what they share."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from core.fitting.meaning import Meaning, interpret
 from core.kernels.gather import multiply
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Array, Floats, Ints
 from core.things.control import Control
 from core.things.graph import Graph
 from core.things.scores import UNKNOWN
 
 DIMENSIONS = 256  # wide features are smoothed in this many, so that sparse ones are never made dense
 MAX_CELLS = 1 << 26
+FLOAT32_RANGE = 1e9  # of strengths, either way from 1, so that their squares and sums stay finite
 
 
 class Problem:
-    """A graph and its nodes' features. Labels are passed apart, so that validation can hide some."""
+    """What a graph's edges mean, and its nodes' features. Labels are passed apart, so that validation can hide some."""
 
-    def __init__(self, graph: Graph, features: Any, classes: int, seed: int, control: Control) -> None:
-        self.graph, self.classes, self.seed, self.control = graph, classes, seed, control
+    def __init__(self, meaning: Meaning, features: Any, classes: int, seed: int, control: Control) -> None:
+        self.graph, self.strength = meaning.graph, meaning.strength
+        self.classes, self.seed, self.control = classes, seed, control
         self.features = None if features is None else _scaled(features)
 
-    @cached_property
-    def directions(self) -> list[sparse.csr_array]:
-        """The adjacency matrix; if directed, the out-neighbours' and the in-neighbours'."""
-        matrix = self.graph.adjacency().astype(np.float32)
-        if self.graph.weight is not None:
-            matrix.data = np.abs(matrix.data)
-            matrix.data /= max(matrix.data.mean(), 1e-30)
-        return [matrix, matrix.T.tocsr()] if self.graph.directed else [matrix]
+    def ties(self, *, foes: bool = False) -> sparse.csr_array:
+        """The strengths between friends, or between `foes`, as a matrix that is symmetric unless directed."""
+        edges = replace(self.graph.edges, weight=self.strength)
+        if self.strength is not None:
+            edges = replace(edges, weight=np.abs(self.strength))[(self.strength < 0) == foes]
+        return replace(self.graph, edges=edges).adjacency()
 
     @cached_property
-    def adjacency(self) -> sparse.csr_array:
-        return sum(self.directions[1:], self.directions[0])
+    def has_foes(self) -> bool:
+        """Whether some edges say that their ends differ."""
+        return self.strength is not None and bool(self.strength.min() < 0)
+
+    @cached_property
+    def hostile_labels(self) -> Array:
+        """For each edge label, whether it links foes."""
+        hostile = np.zeros(self.graph.label_count, bool)
+        if self.strength is not None and self.graph.label is not None:
+            hostile[self.graph.label[self.strength < 0]] = True
+        return hostile
+
+    @cached_property
+    def block_graph(self) -> Graph:
+        """The graph as a block model sees it, which has no strengths."""
+        return interpret(self.graph, "ignore", keep_hubs=True).graph
+
+    @cached_property
+    def relations(self) -> list[sparse.csr_array]:
+        """A matrix for each kind of neighbour: friends and then foes, each out and in if directed."""
+        relations = []
+        for foes in (False, True) if self.has_foes else (False,):
+            matrix = self.ties(foes=foes)
+            matrix.data = np.clip(matrix.data, 1 / FLOAT32_RANGE, FLOAT32_RANGE).astype(np.float32)
+            relations += [matrix, matrix.T.tocsr()] if self.graph.directed else [matrix]
+        return relations
+
+    @cached_property
+    def friends(self) -> sparse.csr_array:
+        """Without direction. These are the neighbours whose labels a node may take on."""
+        return self.relations[0] + self.relations[1] if self.graph.directed else self.relations[0]
 
     @cached_property
     def compact(self) -> Floats:
@@ -51,17 +82,17 @@ class Problem:
         return np.asarray(left * values, np.float32)
 
     def indicators(self, labels: Ints) -> Floats:
-        """One row for each node: its class as a unit vector, or zeros."""
+        """One row for each of the `labels`: its class as a unit vector, or zeros."""
         return np.asarray(labels[:, None] == np.arange(self.classes), np.float32)
 
     def shares(self, labels: Ints) -> Floats:
-        """Each class's share of the known nodes."""
+        """Each class's share of the known `labels`."""
         counts = np.bincount(labels[labels != UNKNOWN], minlength=self.classes) + 1e-9
         return np.asarray(counts / counts.sum())
 
 
 def row_means(matrix: sparse.csr_array, values: Floats) -> Floats:
-    """The mean of `values` over each node's neighbours; zero where it has none."""
+    """The mean of `values` over each node's neighbours in `matrix`; zero where it has none."""
     return np.asarray(multiply(matrix, values) / np.maximum(matrix.sum(axis=1), 1e-12)[:, None], np.float32)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.kernels.compiled import kernel, prange
-from core.kernels.layout import LOOKAHEAD
+from core.kernels.layout import LOOKAHEAD, layout_of
 from core.kernels.vector import prefetch
 from core.tasks.classify.problem import Problem
 from core.things.arrays import Floats, Ints
@@ -15,19 +15,22 @@ _PIECES = 64  # fixed, so that sums do not depend on the threads
 
 
 def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tuple[Floats, bool, int]:
-    """Solve (D − W) x = 0 on the unknown nodes by conjugate gradients, with D as the preconditioner.
+    """x_i = Σ_j w_ij x_j / Σ_j w_ij on the nodes of `problem` whose `labels` are unknown (Stanford's CS224W, 2019).
+
+    That is (D − W) x = 0, which conjugate gradients solve, with D as the preconditioner. They stop when the nodes'
+    distance from their neighbours' means has shrunk to `residual`, so a heavy edge does not decide for the rest.
 
     Direction is ignored. The unknown is the departure from the classes' shares, so a component with no known
     node keeps those shares. Returns the probabilities, whether the solve converged, and its steps.
     """
-    graph, layout, shares = problem.graph, problem.graph.layout, problem.shares(labels)
-    in_layout = graph.weight is None and not len(layout.kind)  # then the stored rows are the matrix
+    graph, layout, shares = problem.graph, layout_of(problem.graph), problem.shares(labels)
+    in_layout = problem.strength is None and not len(layout.kind)  # then the layout's rows are the matrix
     if in_layout:
         entries, labels = (layout.offsets, layout.neighbour, np.empty(0)), layout.from_graph_order(labels)
         degree = np.diff(layout.offsets).astype(float)
     else:
-        matrix = graph.adjacency()
-        matrix = abs(matrix + matrix.T if graph.directed else matrix)
+        matrix = problem.ties()
+        matrix = matrix + matrix.T if graph.directed else matrix
         entries = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
         degree = matrix.sum(axis=1)
     known = labels != UNKNOWN
@@ -39,8 +42,8 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
         solution, image = ((labels == target) - shares[target]) * known, np.empty(len(labels))
         _laplacian(entries, degree, inverse, solution, image)
         error = -image
-        direction, goal = error * inverse, residual**2 * (error @ error)
-        energy, size, step = float(error @ direction), float(error @ error), 0
+        direction, goal = error * inverse, residual**2 * np.square(error * inverse).sum()
+        energy, size, step = float(error @ direction), float(direction @ direction), 0
         while size > goal and energy > 0 and step < MAX_STEPS and not problem.control.expired():
             length, earlier = energy / _laplacian(entries, degree, inverse, direction, image).sum(), energy
             energy, size = _descend(length, inverse, image, error).sum(axis=1)
@@ -77,13 +80,13 @@ def _laplacian(
 
 @kernel(parallel=True)
 def _descend(length: float, inverse: Floats, image: Floats, error: Floats) -> Floats:
-    """error ← error − length × image. Returns its preconditioned and its plain square, in pieces."""
+    """error ← error − length × image. Returns error · D⁻¹ error and |D⁻¹ error|², in pieces."""
     count, sums = len(error), np.empty((2, _PIECES))
     for piece in prange(_PIECES):
         energy = size = 0.0
         for node in range(np.int64(piece) * count // _PIECES, (np.int64(piece) + 1) * count // _PIECES):
             error[node] = value = error[node] - length * image[node]
-            energy, size = energy + value * value * inverse[node], size + value * value
+            energy, size = energy + value * value * inverse[node], size + (value * inverse[node]) ** 2
         sums[0, piece], sums[1, piece] = energy, size
     return sums
 

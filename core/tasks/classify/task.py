@@ -1,75 +1,138 @@
 """Fill in the labels of the nodes that have none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from core.fitting.meaning import affordable_groups
+from core.fitting.meaning import interpret
+from core.formats.beliefs import as_priors, read_potential
+from core.formats.node_values import as_features, as_labels
+from core.formats.objects import as_graph
 from core.kernels.compiled import reproducible
+from core.kernels.likeliest import likeliest
 from core.tasks.classify import blending
 from core.tasks.classify.classifiers import Classifier, predict
 from core.tasks.classify.diffusion import Diffusion
-from core.tasks.classify.iterative import DEFAULT_AGGREGATES, Aggregate, iterative
+from core.tasks.classify.iterative import Aggregate, iterative
 from core.tasks.classify.problem import Problem
-from core.tasks.classify.propagation import propagate_labels
+from core.tasks.classify.propagation import model_of, propagate_labels
 from core.tasks.classify.relational import relational
+from core.tasks.classify.request import Method, check_class_count, check_request, chosen_method, iterative_options
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
-from core.things.errors import InputError, LimitError
-from core.things.graph import Graph, as_graph
-from core.things.model import MAX_GROUPS
-from core.things.scores import UNKNOWN, likeliest
+from core.things.errors import InputError, blame
+from core.things.fit import Memberships
+from core.things.graph import Graph
+from core.things.options import check_whole
+from core.things.scores import UNKNOWN
 
-Method = Literal["auto", "relational", "iterative", "belief_propagation", "diffusion"]
 TREES_FROM = 300  # known nodes
 FOREST_UP_TO = 10_000  # known nodes
 TREES_UP_TO = 16  # classes: each takes trees of its own
 SELF_TRAINING_BELOW = 100  # known nodes for each class
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Classification:
-    marginals: Floats  # nodes × classes
-    assignment: Ints
+    """The answer of `classify`.
+
+    Attributes
+    ----------
+    memberships
+        Each node's class and probabilities.
+    classes, ids
+        The names of the classes, and of the nodes if they have any.
+    converged, sweeps
+        Whether the method settled, and after how many steps.
+    validation, estimated_accuracy
+        From a blend: how each method did on known nodes that were hidden from it, and how the blend did.
+    """
+
+    memberships: Memberships
+    classes: list[Any]
+    ids: Any = field(repr=False)
     converged: bool
     sweeps: int
     validation: list[blending.Validation]
     estimated_accuracy: float | None
 
+    @property
+    def marginals(self) -> Floats:
+        """Nodes × classes."""
+        return self.memberships.table()
+
+    @property
+    def assignment(self) -> Ints:
+        """Each node's place in `classes`."""
+        return self.memberships.assignment
+
+    @property
+    def labels(self) -> list[Any]:
+        """Each node's class by name."""
+        return [self.classes[code] for code in self.assignment]
+
 
 def classify(
     graph: Any,
-    known: Ints,
+    known: Any,
     features: Any = None,
     *,
-    method: Method = "auto",
-    classifier: Classifier = "logistic_regression",
-    aggregates: Sequence[Aggregate] = DEFAULT_AGGREGATES,
-    potential: Floats | None = None,
-    priors: Floats | None = None,
+    method: Method | None = None,
+    classifier: Classifier | None = None,
+    aggregates: Sequence[Aggregate] | None = None,
+    potential: Any = None,
+    priors: Any = None,
     classes: int | None = None,
+    directed: bool | None = None,
     seed: int = 0,
+    time_limit: float | None = None,
     control: Control | None = None,
 ) -> Classification:
-    """Classify the nodes of anything that `as_graph` takes.
+    """Label every node from the few whose labels are known.
 
-    `known` holds each node's class, from 0, or −1. `features` is a dense or sparse matrix with a row for each node.
+    Parameters
+    ----------
+    graph, directed
+        As `as_graph` takes them.
+    known
+        A label for each node, with None for the unknown ones; a dict or pandas Series from node to label; or an array
+        of class numbers, with −1 for unknown.
+    features
+        A dense or sparse matrix with a row for each node, or a data frame.
+    method
+        By default "auto", which blends the others, or else the method whose options are given.
+    classifier, aggregates
+        For "iterative": what relabels the nodes, and what it sees of their neighbours' labels.
+    potential, priors
+        For "belief_propagation": how well two neighbours' classes go together, as a matrix or a dict of dicts, and a
+        weight for each class, as one row, a dict, or a row for each node. By default both are learnt.
+    classes
+        How many there are, if class numbers in `known` do not show them all.
+    seed
+        The same input and seed give the same answer.
+    time_limit, control
+        Seconds after which the best answer so far is given, and a way to hear of progress or to cancel.
     """
-    graph, known = as_graph(graph), np.asarray(known)
-    classes = classes or int(known.max()) + 1
-    check_request(graph, known, classes, method, potential)
-    if features is not None and features.shape[0] != graph.node_count:
-        raise InputError(f"features has {features.shape[0]:,} rows, but the graph has {graph.node_count:,} nodes.")
-    control = control or Control()
+    method = chosen_method(method, classifier=classifier, aggregates=aggregates, potential=potential, priors=priors)
+    classifier, aggregates = iterative_options(classifier, aggregates)
+    check_whole(0, seed=seed, classes=classes)
+    control, graph = Control.of_call(control, time_limit), as_graph(graph, directed=directed)
+    known, names, potential, priors = _by_number(graph, known, classes, potential, priors)
+    check_request(graph, len(names), method, potential)
+    with blame("features"):
+        features = None if features is None else as_features(features, graph.node_count, graph.ids)
+
     control.report("preparing", 0.02)
     validation: list[blending.Validation] = []
     estimate, converged, sweeps = None, True, 0
     with reproducible():
-        problem = Problem(graph, None if method == "relational" else features, classes, seed, control)
-        if classes == 1:
+        model = None if potential is None else model_of(potential, graph)
+        meaning = interpret(graph, "strength", model, keep_hubs=True)
+        problem = Problem(meaning, None if method == "relational" else features, len(names), seed, control)
+        if len(names) == 1:
             marginals: Floats = np.ones((graph.node_count, 1), np.float32)
         elif method == "relational":
             marginals, converged, sweeps = relational(problem, known)
@@ -81,36 +144,31 @@ def classify(
             marginals, validation, estimate = blending.blend(problem, known, _candidates(problem, known, method))
     marginals, pinned = marginals.astype(np.float32, copy=False), np.flatnonzero(known != UNKNOWN)
     marginals[pinned] = problem.indicators(known[pinned])
-    return Classification(
-        marginals, likeliest(marginals)[0], converged and not control.expired(), sweeps, validation, estimate
+    memberships, converged = (
+        Memberships.of_table(marginals, likeliest(marginals)[0]),
+        converged and not control.expired(),
     )
+    return Classification(memberships, names, graph.ids, converged, sweeps, validation, estimate)
 
 
-def check_request(graph: Graph, known: Ints, classes: int, method: Method, potential: Floats | None) -> None:
-    if known.shape != (graph.node_count,) or known.dtype.kind != "i" or known.min() < UNKNOWN or classes < 1:
-        raise InputError("known must hold a class number from 0 for some nodes, and −1 for the rest.")
-    if classes > (limit := min(MAX_GROUPS, affordable_groups(graph))):
-        raise LimitError(f"known has {classes:,} different labels, past the limit of {limit}. Is it the right column?")
-    if method == "relational" and graph.weight is not None and graph.weight.min(initial=0) < 0:
-        raise InputError(
-            "The relational method takes a weighted mean, so it needs weights that are not negative. Use method=auto."
-        )
-    if potential is None:
-        return
-    if (
-        potential.shape != (classes, classes)
-        or not np.isfinite(potential).all()
-        or potential.min() < 0
-        or not potential.any()
-    ):
-        raise InputError(
-            f"potential must be a {classes} × {classes} matrix, one row for each class, of finite numbers that "
-            "are not negative or all zero."
-        )
-    if not graph.directed and not np.allclose(potential, potential.T):
-        raise InputError(
-            "potential is not symmetric, which needs a directed graph. Make it symmetric, or set directed=true."
-        )
+def _by_number(
+    graph: Graph, known: Any, classes: int | None, potential: Any, priors: Any
+) -> tuple[Ints, list[Any], Floats | None, Floats | None]:
+    """The known labels as numbers, the classes' names, and the potential and the priors in their order."""
+    with blame("known"):
+        codes, names = as_labels(known, graph.node_count, graph.ids)
+        count = max(int(codes.max()) + 1, classes or 0)
+        if not count:
+            raise InputError("It labels no node.")
+    check_class_count(graph, count)
+    names = names or list(range(count))
+    if potential is not None:
+        with blame("potential"):
+            names, potential = read_potential(potential, names)
+    if priors is not None:
+        with blame("priors"):
+            priors = as_priors(priors, names, graph.node_count)
+    return codes, names, potential, priors
 
 
 def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, blending.Method]:

@@ -1,0 +1,113 @@
+"""What a Python caller says of each node: labels and features, in order or by id."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from core.formats import words
+from core.formats.features import features_from_table
+from core.formats.frames import columns_of, is_frame
+from core.formats.ids import ABSENT
+from core.formats.table import Table
+from core.things.arrays import Ints
+from core.things.errors import InputError
+from core.things.scores import UNKNOWN
+
+
+def as_labels(given: Any, node_count: int, ids: Any = None) -> tuple[Ints, list[Any] | None]:
+    """Each node's class as a number or UNKNOWN, and the classes' names in order.
+
+    Parameters
+    ----------
+    given
+        A label for each node, where None, NaN and "" are unknown. Or labels by id: a dict, a pandas Series, or a frame
+        of two columns. In an array or Series of integers the labels are the classes' numbers, and −1 is unknown; then
+        there are no names.
+    node_count, ids
+        The graph's.
+    """
+    if is_frame(given):
+        if len(given.columns) != 2:
+            raise InputError("A data frame of labels has two columns, node and label.")
+        keys, labels = columns_of(given)
+        return _named(labels, _places(keys, node_count, ids), node_count)
+    if isinstance(given, Mapping):
+        return _named(given.values(), _places(given, node_count, ids), node_count)
+    if isinstance(given, str | bytes) or np.ndim(given) != 1:
+        raise InputError("It must hold a label for each node, or be a dict from node to label.")
+    places, values = _rows(given, node_count, ids), np.asarray(given)
+    if values.dtype.kind not in "iu":
+        return _named(given.to_numpy(object, na_value=None) if hasattr(given, "iloc") else given, places, node_count)
+    if values.min(initial=0) < UNKNOWN:
+        raise InputError("Classes are numbered from 0, and −1 is unknown.")
+    codes = np.full(node_count, UNKNOWN)
+    codes[places] = values
+    return codes, None
+
+
+def as_features(given: Any, node_count: int, ids: Any = None) -> Any:
+    """A dense or sparse matrix with a row for each of `node_count` nodes.
+
+    `given` is such a matrix, or a data frame, whose text becomes categories. Its rows are matched to the graph's `ids`
+    by a column named `node` or `id`, or else by its index.
+    """
+    if is_frame(given):
+        columns, names = columns_of(given), list(map(str, given.columns))
+        if (key := words.find(words.ID, names)) is None:
+            places = _rows(given, node_count, ids)
+        else:
+            places, _ = _places(columns.pop(key), node_count, ids), names.pop(key)
+        lines = pl.int_range(1, len(given) + 1, eager=True)
+        table = Table([pl.Series(places), *columns], lines, "data frame", ["node", *names])
+        return features_from_table(table, pl.int_range(node_count, eager=True))[0]
+    matrix = sparse.csr_array(given) if sparse.issparse(given) else np.asarray(given)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError("It must be a matrix of numbers, or a data frame.")
+    if matrix.shape[0] != node_count:
+        raise InputError(f"It has {matrix.shape[0]:,} rows, but the graph has {node_count:,} nodes.")
+    if not np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all():
+        raise InputError("A value is infinite, or not a number. Only a data frame may have empty cells.")
+    return matrix
+
+
+def _rows(given: Any, node_count: int, ids: Any) -> Ints:
+    """The node of each row: by pandas' index, unless that is a mere count of the rows."""
+    if hasattr(given, "iloc"):
+        counts_rows = given.index.dtype.kind in "iu" and len(given) == node_count
+        if not counts_rows or (_looked_up(given.index, node_count, ids) != ABSENT).all():
+            return _places(given.index, node_count, ids)
+    if len(given) != node_count:
+        raise InputError(f"It has {len(given):,} entries, but the graph has {node_count:,} nodes.")
+    return np.arange(node_count)
+
+
+def _places(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
+    keys = list(keys)
+    places = _looked_up(keys, node_count, ids)
+    if (places == ABSENT).any():
+        raise InputError(f"{keys[int(places.argmin())]!r} is not a node of the graph.")
+    if (times := np.bincount(places, minlength=1)).max() > 1:
+        raise InputError(f"Node {keys[int((times[places] > 1).argmax())]!r} is listed twice. Keep one.")
+    return places
+
+
+def _looked_up(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
+    """A file's ids are text, so 7 and "7" are one node unless the graph has both."""
+    names = range(node_count) if ids is None else list(ids)
+    exact = {name: place for place, name in enumerate(names)}
+    as_text = {str(name): place for name, place in exact.items()}
+    return np.array([exact.get(key, as_text.get(str(key), ABSENT)) for key in keys], np.int64)
+
+
+def _named(values: Iterable[Any], places: Ints, node_count: int) -> tuple[Ints, list[Any]]:
+    labels = [value.item() if isinstance(value, np.generic) else value for value in values]
+    # Only NaN differs from itself.
+    present = {label for label in labels if label not in (None, "") and label == label}
+    classes = sorted(present, key=lambda label: (0, label) if isinstance(label, int | float) else (1, str(label)))
+    number = {label: code for code, label in enumerate(classes)}
+    codes = np.full(node_count, UNKNOWN)
+    codes[places] = [number.get(label, UNKNOWN) for label in labels]
+    return codes, classes

@@ -1,0 +1,179 @@
+"""Graphs that are Python objects already: arrays, matrices, NetworkX graphs and data frames."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from core.formats import words
+from core.formats.edge_list import read_edge_list
+from core.formats.frames import columns_of, is_frame
+from core.formats.matrix import entries_of, listed_edges
+from core.formats.network import Network, assemble
+from core.formats.options import NO_COLUMN, Limits, ReadOptions
+from core.formats.table import Table
+from core.things.arrays import Array
+from core.things.errors import InputError
+from core.things.graph import Graph
+from core.things.options import check_flags
+
+EDGE_COLUMNS = 4  # source, target, weight and label
+_FORMS = (
+    "A graph is a dense or sparse matrix, an m × 2 array of node numbers from 0, a data frame of edges, "
+    "or a NetworkX graph. For a file, use read_network."
+)
+
+
+def as_graph(
+    data: Any,
+    *,
+    directed: bool | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    label: str | None = None,
+) -> Graph:
+    """A Graph from whatever form it has in Python. Its `ids` give the order of the nodes.
+
+    Parameters
+    ----------
+    data
+        A matrix, dense, sparse or as a data frame. Its nodes are its rows, and if it is not square, then its columns.
+        An m × 2 array of node numbers. A NetworkX graph, whose nodes stand as in `list(data)`. A pandas or polars frame
+        of edges, whose ids are sorted. Or what `read_network` returns.
+    directed
+        By default a matrix is directed if it is not symmetric, a NetworkX graph is as it says, and a list of edges is
+        undirected.
+    source, target, weight, label
+        The columns of a frame of edges, where their names do not tell. The last two can also name a NetworkX graph's
+        edge attributes, or be "none".
+    """
+    check_flags(directed=directed)
+    options = ReadOptions(directed, "edgelist", source, target, weight, label)
+    if is_frame(data) and (source or target or not _is_matrix(data)):
+        return _from_edge_frame(data, options)
+    is_networkx = hasattr(data, "is_directed") and hasattr(data, "nodes")
+    if source or target or not (is_networkx or {weight, label} <= {None, NO_COLUMN}):
+        raise InputError("`source`, `target`, `weight` and `label` name columns, and this graph has none.")
+    if isinstance(data, Graph | Network):
+        graph = data.graph if isinstance(data, Network) else data
+        if directed not in (None, graph.directed) or label:
+            raise InputError("A Graph keeps its direction and labels. Set `directed` and `label` when you make it.")
+    elif is_networkx:
+        graph = _from_networkx(data, options)
+    elif is_frame(data):
+        graph = _from_matrix_frame(data, directed)
+    else:
+        graph = _from_matrix(data, directed) if sparse.issparse(data) else _from_array(data, directed)
+    return graph.without_weights() if weight == NO_COLUMN else graph
+
+
+def _from_array(data: Any, directed: bool | None) -> Graph:
+    try:
+        array = np.asarray(data)
+    except ValueError:  # rows of unequal length
+        raise InputError(_FORMS) from None
+    if array.ndim == 2 and array.shape[1] == 2 and array.dtype.kind in "UO":
+        ends = pl.DataFrame({"source": array[:, 0].astype(str), "target": array[:, 1].astype(str)})
+        return _from_edge_frame(ends, ReadOptions(directed, "edgelist"))
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
+        raise InputError(_FORMS)
+    if (edges := listed_edges(array)) is None:
+        return _from_matrix(array, directed)
+    if edges.min() < 0:
+        raise InputError(_FORMS)
+    return Graph.from_edges(int(edges.max()) + 1, edges[:, 0], edges[:, 1], directed=directed)
+
+
+def _from_matrix(matrix: Any, directed: bool | None, ids: list[Any] | None = None, two_sided: bool = False) -> Graph:
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError("A matrix must have two dimensions and real numbers.")
+    rows, columns = matrix.shape
+    two_sided |= rows != columns
+    entries = entries_of(matrix, two_sided)
+    return Graph.from_edges(
+        rows + two_sided * columns,
+        **vars(entries),
+        one_way=None if two_sided else True,
+        directed=directed,
+        side=np.repeat(np.arange(2, dtype=np.int8), [rows, columns]) if two_sided else None,
+        ids=ids,
+    )
+
+
+def _is_matrix(frame: Any) -> bool:
+    """A frame of numbers is one if its rows and columns have the same names, or if it cannot be a list of edges."""
+    names, rows = list(frame.columns), getattr(frame, "index", None)
+    if not all(column.dtype.is_numeric() for column in columns_of(frame)):
+        return False
+    texts = list(map(str, names))
+    if words.find(words.SOURCE, texts) is not None and words.find(words.TARGET, texts) is not None:
+        return False
+    if rows is not None and (rows.dtype.kind not in "iu" or frame.columns.name is not None):  # as from a crosstab
+        return True
+    is_square = len(frame) == len(names) > 2 and not words.look_like_names(list(texts))
+    return is_square or (len(names) > EDGE_COLUMNS and not words.look_like_names(list(texts[:2])))
+
+
+def _from_matrix_frame(frame: Any, directed: bool | None) -> Graph:
+    """An empty cell is no edge. Rows without names of their own stand as the columns do."""
+    names, rows = list(frame.columns), list(getattr(frame, "index", range(len(frame))))
+    matrix = np.column_stack([column.cast(pl.Float64).fill_nan(0).fill_null(0) for column in columns_of(frame)])
+    place = {str(name): index for index, name in enumerate(names)}
+    if sorted(map(str, rows)) == sorted(place) and len(place) == len(names):
+        return _from_matrix(matrix[:, [place[str(row)] for row in rows]], directed, rows)
+    if rows == list(range(len(names))):
+        return _from_matrix(matrix, directed, names)
+    if place.keys() & set(map(str, rows)):
+        rows, names = [f"row:{row}" for row in rows], [f"column:{name}" for name in names]
+    return _from_matrix(matrix, directed, rows + names, two_sided=True)
+
+
+def _from_edge_frame(frame: Any, options: ReadOptions) -> Graph:
+    columns, names = columns_of(frame), list(map(str, frame.columns))
+    if not len(frame) or len(columns) < 2:
+        raise InputError("A data frame of edges needs at least one row, and a column for each end.")
+    if list(frame.columns) == list(range(len(names))) and not (options.source or options.target):
+        extras = ("weight" if column.dtype.is_numeric() else "label" for column in columns[2:])
+        names = ["source", "target", *extras]
+    table = Table(columns, pl.int_range(1, len(frame) + 1, eager=True), "data frame", names)
+    edges = read_edge_list(table, options)
+    graph = assemble(edges, options, None, Limits()).graph
+    return replace(graph, ids=(graph.ids.cast(pl.String) if edges.source.dtype == pl.String else graph.ids).to_list())
+
+
+def _from_networkx(graph: Any, options: ReadOptions) -> Graph:
+    number, edges = {node: index for index, node in enumerate(graph)}, list(graph.edges(data=True))
+    for part, name in (("weight", options.weight), ("label", options.label)):
+        if name not in (None, NO_COLUMN) and not any(name in data for *_, data in edges):
+            raise InputError(f"{part}={name!r} names no attribute of the graph's edges.")
+    ends = np.array([(number[u], number[v]) for u, v, _ in edges], np.int64).reshape(-1, 2)
+    try:
+        weight = np.array([data.get(options.weight or "weight", 1) for *_, data in edges], float)
+    except (TypeError, ValueError):
+        raise InputError('An edge has a weight that is not a number. Correct it, or set weight="none".') from None
+    names, label = np.unique([str(data.get(options.label or "label", "")) for *_, data in edges], return_inverse=True)
+    labelled = options.label not in (None, NO_COLUMN) or words.holds_classes(len(names), len(edges))
+    return Graph.from_edges(
+        len(number),
+        ends[:, 0],
+        ends[:, 1],
+        weight=None if (weight == 1).all() else weight,
+        label=label if labelled else None,
+        edge_labels=tuple(names.tolist()) if labelled else (),
+        one_way=graph.is_directed(),
+        directed=options.directed,
+        side=_networkx_sides(graph, ends),
+        ids=list(graph),
+    )
+
+
+def _networkx_sides(graph: Any, ends: Array) -> Array | None:
+    """NetworkX marks them with the node attribute `bipartite`."""
+    marks = [mark for _, mark in graph.nodes(data="bipartite")]
+    if not all(mark in (0, 1) for mark in marks):
+        return None
+    side = np.array(marks, np.int8)
+    return side if (side[ends[:, 0]] != side[ends[:, 1]]).all() else None

@@ -1,0 +1,75 @@
+"""The phase of a model, and how much of its groups can be found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.judging.population import FORGOTTEN, FixedPoint, Population
+from core.judging.recovery import Recovery, recovery
+from core.judging.threshold import critical_epsilons, degrees_differ, threshold
+from core.judging.verdict import Phase, Verdict, explain_model
+from core.things.control import Control
+from core.things.model import Model
+from core.things.scores import estimated_overlap
+
+HINT = 0.03  # breaks the symmetry between groups. Below the bound a tenth of it, lest it carry a hard model
+DISTINCT = 0.03  # in accuracy: two runs nearer than this found one fixed point
+
+
+@dataclass(frozen=True)
+class Forecast(Verdict):
+    """The verdict on a model."""
+
+    predicted_overlap: float  # of belief propagation
+    best_overlap: float  # of any method
+    critical_epsilon: float | None
+    critical_epsilon_disassortative: float | None
+    degrees_differ: bool
+    recovery: Recovery | None
+    converged: bool  # false if the time ran out
+
+
+def forecast(model: Model, node_count: int | None, seed: int, control: Control) -> Forecast:
+    """The phases of Decelle et al. (2011), by population dynamics from no information and from the planted groups.
+
+    `model` is easy if the first run finds structure, and hard if only the second does, with a free energy below f₀.
+    With `node_count`, it also says whether every node can be placed. `seed` and `control` are the runs'.
+    """
+    largest, uneven = float(model.group_sizes.max()), degrees_differ(model)
+    kesten_stigum, eigenvalues = threshold(model, model.weight_moment)
+    reached = best = FixedPoint(largest, 0.0, 0.0)
+    converged = True
+    if largest < 1 - 1e-9:
+        population = Population(model, np.random.default_rng(seed))
+        if kesten_stigum > 1 or uneven:  # otherwise a hint is certain to fade
+            control.report("from no information", 0.1)
+            reached = population.run(HINT if kesten_stigum > 1 else HINT / 10, control)
+        control.report("from the planted groups", 0.55)
+        planted = population.run(1.0, control)
+        converged = not control.cut_short  # a run that was cut short still remembers the planted groups
+        best = planted if converged and _is_better(planted, reached) else reached
+    found = reached.information > FORGOTTEN or kesten_stigum > 1
+    phase: Phase = "easy" if found else "undetectable" if best is reached else "hard"
+    predicted, possible = (
+        estimated_overlap(x.accuracy, model.group_sizes) if x.information > FORGOTTEN else 0.0 for x in (reached, best)
+    )
+    return Forecast(
+        phase,
+        kesten_stigum,
+        eigenvalues,
+        max(best.gain, 0),
+        explain_model(phase, reached.accuracy, best.accuracy, largest, uneven=uneven, converged=converged),
+        predicted,
+        possible,
+        *critical_epsilons(model),
+        uneven,
+        recovery(model, node_count) if node_count else None,
+        converged,
+    )
+
+
+def _is_better(planted: FixedPoint, reached: FixedPoint) -> bool:
+    distinct = (
+        planted.accuracy > reached.accuracy + DISTINCT or reached.information < FORGOTTEN < planted.information / 100
+    )
+    return distinct and planted.gain > reached.gain

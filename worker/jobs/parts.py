@@ -1,0 +1,73 @@
+"""The parts of results, as the API names them.
+
+Each is filled from core's object by attribute. Where core renames one, the field here keeps its name and gets a
+`validation_alias`.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Phase = Literal["easy", "hard", "undetectable"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Verdict(Part):
+    phase: Phase
+    kesten_stigum: float = Field(description="cλ². Above 1, belief propagation finds the groups.")
+    eigenvalues: list[float]
+    free_energy_gain: float = Field(description="How far the free energy is below that of one group, for each node.")
+    explanation: str
+
+
+class EdgeUse(Part):
+    direction: Literal["used", "ignored", "none"] = Field(description="Ignored too where every edge runs both ways.")
+    labels: Literal["used", "ignored", "none"]
+    weights: Literal["signs", "bins", "ignored", "none"]
+    universal_hubs: Literal["ignored", "none"]
+
+
+class Candidate(Part):
+    groups: int
+    degree_corrected: bool
+    score: float
+
+
+class Merge(Part):
+    """Group `absorbed` joins group `kept`, which has the lower number and keeps it."""
+
+    kept: int
+    absorbed: int
+    cost: float = Field(description="In log-likelihood.")
+
+
+class Recovery(Part):
+    divergence: float = Field(description="nD: the best method misplaces about n exp(−nD) nodes.")
+    exact_recovery: bool
+
+
+class Validation(Part):
+    method: str
+    accuracy: float
+    weight: float = Field(description="Its share in the blend.")
+
+
+class Point(Part):
+    """Measured values are means over the trials."""
+
+    mean_degree: float
+    epsilon: float
+    overlap: float
+    overlap_std: float
+    estimated_overlap: float
+    sweeps: float
+    converged_share: float
+    free_energy: float
+    predicted_overlap: float
+    best_overlap: float
+    kesten_stigum: float
+    critical_epsilon: float | None
+    phase: Phase
