@@ -1,8 +1,14 @@
-"""What a release stored must open in every later one. Each folder in stored/ is a data folder of one format."""
+"""What a release stored must open in every later one.
 
+Each folder in stored/ is a data folder of one format, which stored/record.py made with the release that wrote it.
+"""
+
+import csv
+import io
 import json
 import shutil
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,54 +16,97 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from worker.stored import unpack_network
 
-from core.kernels.layout import LOOKAHEAD, PARTS
-from tests.calls import refusal, result
+from tests.calls import ended, ok, refusal, result
 from tests.servers import Cavity
-from worker import arrayfile
+from tests.stored.replies import body_of, media_type, send
 from worker.database import connect, migrate
 from worker.settings import Settings
 from worker.tables import metadata
 
-FORMATS = sorted(Path(__file__).with_name("stored").iterdir())
+FORMATS = sorted(Path(__file__).with_name("stored").glob("format-*"))
+
+
+def change_database(server, script):
+    with closing(sqlite3.connect(server.data / "database" / "cavity.db")) as database:
+        database.executescript(script)
 
 
 def restored(stored, folder):
     server = Cavity(folder)
     shutil.copytree(stored, server.data)
     (server.data / "database").mkdir()
-    with sqlite3.connect(server.data / "database" / "cavity.db") as database:
-        database.executescript((stored / "database.sql").read_text("utf-8"))
+    change_database(server, (stored / "database.sql").read_text("utf-8"))
     return server
 
 
-def holds(reply, earlier):
-    """Later releases may add fields."""
-    if isinstance(earlier, dict):
-        return all(name in reply and holds(reply[name], value) for name, value in earlier.items())
-    return reply == earlier
+def without_new_fields(now, earlier):
+    if isinstance(now, dict) and isinstance(earlier, dict):
+        return {name: without_new_fields(now[name], earlier[name]) for name in earlier if name in now}
+    if isinstance(now, list) and isinstance(earlier, list) and len(now) == len(earlier):
+        return list(map(without_new_fields, now, earlier))
+    return now
+
+
+def rows_of(text):
+    return list(csv.reader(io.StringIO(text)))
+
+
+def check_reply(reply, earlier):
+    """Later releases may add fields to JSON, and columns at the end of a CSV."""
+    assert reply.status_code == earlier["status"], reply.url
+    if "body" not in earlier:
+        return
+    if media_type(reply) == "text/csv":
+        rows = rows_of(earlier["body"])
+        assert [row[: len(rows[0])] for row in rows_of(reply.text)] == rows, reply.url
+    else:
+        assert without_new_fields(body_of(reply), earlier["body"]) == earlier["body"], reply.url
+
+
+def check_queued_job(http, job, request):
+    """Its stored input files must give the answer that the same files give when they are sent now."""
+    done = ended(http, job)
+    assert done["status"] == "succeeded", done["error"]
+    assert done["result"]["accuracy"] > 0.9
+    assert done["result"] == ok(send(http, request))["result"]
+
+
+def check_repeated_request(http, job, request):
+    assert ok(send(http, request))["links"]["self"] == job
+    assert "different request" in refusal(send(http, request | {"data": request["data"] | {"seed": 1}}))
+
+
+def check_new_jobs(http, graph):
+    ids = [row[0] for row in rows_of(http.get(f"/v1/graphs/{graph}/nodes.csv?escape=false").text)[1:]]
+    known = {ids[0]: "first", ids[-1]: "last"}
+    for route, fields in {"infer": {"groups": 2}, "cluster": {"groups": 2}, "classify": {"known": known}}.items():
+        nodes = result(http, route, graph=graph, **fields)["nodes"]
+        assert [node["id"] for node in nodes] == ids
+        assert [sum(node["marginals"]) for node in nodes] == pytest.approx([1] * len(ids), abs=1e-4)
 
 
 @pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
 def test_stored_data_opens_whole(stored, tmp_path):
+    record = json.loads((stored / "replies.json").read_text("utf-8"))
     with restored(stored, tmp_path) as server:
-        for path, earlier in json.loads((stored / "replies.json").read_text("utf-8")).items():
-            reply = server.http.get(path)
-            assert reply.text == earlier if ".csv" in path else holds(reply.json(), json.loads(earlier))
-        for path in (server.data / "graphs").iterdir():
-            layout = unpack_network(arrayfile.read(path)).graph.layout
-            assert len(layout.opposite) >= layout.slot_count + LOOKAHEAD, "kernels read this far"
-            assert layout.cuts.shape[1] == PARTS + 1
-            assert result(server.http, "infer", graph=path.stem, groups=2)["node_count"] == layout.node_count
+        http = server.http
+        for path, earlier in record["replies"].items():  # first, since new jobs change the lists
+            check_reply(http.get(path), earlier)
+        for job, request in record["queued"].items():
+            check_queued_job(http, job, request)
+        for job, request in record["repeated"].items():
+            check_repeated_request(http, job, request)
+        for graph in ok(http.get("/v1/graphs"))["graphs"]:
+            check_new_jobs(http, graph["id"])
 
 
 def test_a_newer_format_is_refused(tmp_path):
     server = restored(FORMATS[0], tmp_path)
-    path = next((server.data / "graphs").iterdir())
+    path = min((server.data / "graphs").iterdir())
     path.write_bytes(path.read_bytes().replace(b'"format_version":1', b'"format_version":9'))
     with server:
         assert "newer Cavity" in refusal(server.http.post("/v1/infer", json={"graph": path.stem}), 409)
-    with sqlite3.connect(server.data / "database" / "cavity.db") as database:
-        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    change_database(server, "UPDATE alembic_version SET version_num = '9999'")
     assert "newer Cavity" in server.command("token", "list").stderr
 
 
