@@ -1,10 +1,22 @@
-"""Random graphs for tests and benchmarks, drawn without Cavity's own generator."""
+"""Graphs for tests and benchmarks: the karate club, and random ones drawn without Cavity's own generator."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 
 from core.things.graph import Graph
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def karate():
+    """The karate club and its two factions, which are what papers score against."""
+    edges = np.loadtxt(EXAMPLES / "karate.csv", int, delimiter=",", skiprows=1) - 1
+    clubs = np.loadtxt(EXAMPLES / "karate-clubs.csv", str, delimiter=",", skiprows=1, usecols=1)
+    factions = (clubs == "Officer").astype(int)
+    factions[8] = 1  # member 9 sided with the officers, yet joined Mr. Hi's club
+    return Graph.from_edges(len(factions), *edges.T), factions
 
 
 def blocks(groups, within, between):

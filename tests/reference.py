@@ -14,7 +14,8 @@ from core.api import Model, infer
 from core.formats.network import read_network
 from core.formats.node_table import labels_from_table, read_node_table
 from core.formats.options import Limits, ReadOptions
-from tests.graphs import blocks
+from tests.graphs import blocks, karate
+from tests.scores import nmi
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("REFERENCE_DIR", ROOT.parent / "shared"))
@@ -57,7 +58,7 @@ def tools():
 
 
 def case(name, seed=1):
-    """The edges, the planted groups and the model of case A, B or C."""
+    """The edges, the planted groups and the model of the very graph that CASE_VALUES were measured on."""
     nodes, groups, mean_degree, epsilon = tools().CASES[name]
     edges, truth = tools().planted(nodes, *tools().symmetric(groups, mean_degree, epsilon), seed)
     return edges, truth, {"groups": groups, "mean_degree": mean_degree, "epsilon": epsilon}
@@ -84,27 +85,30 @@ def as_csv(edges):
     return pl.DataFrame({"source": edges[:, 0], "target": edges[:, 1]}).write_csv().encode()
 
 
+def labelled_graph(name):
+    """A published graph and its classes. Karate needs no reference folder."""
+    if name == "karate":
+        return karate()
+    network, truth = real_graph(name)
+    return network.graph, truth
+
+
 def real_nmi(name, seeds=3):
     """With the true number of groups and with Cavity's own: medians over the seeds."""
-    network, truth = real_graph(name)
+    graph, truth = labelled_graph(name)
     scored = truth >= 0
 
-    def nmi(groups, seed):
-        return tools().nmi(truth[scored], infer(network.graph, groups, seed=seed).assignment[scored])
+    def score(groups, seed):
+        return nmi(truth[scored], infer(graph, groups, seed=seed).assignment[scored])
 
-    return [float(np.median([nmi(groups, seed) for seed in range(seeds)])) for groups in (int(truth.max()) + 1, None)]
+    counts = int(truth.max()) + 1, None
+    return [float(np.median([score(groups, seed) for seed in range(seeds)])) for groups in counts]
 
 
 def largest_component(graph):
     component = connected_components(adjacency := graph.adjacency())[1]
     members = np.flatnonzero(component == np.bincount(component).argmax())
     return adjacency[members][:, members], members
-
-
-def purity(truth, found):
-    """The share of the labelled nodes that are with the majority of their group."""
-    table = tools().table(truth[truth >= 0], found[truth >= 0])
-    return table.max(axis=0).sum() / table.sum()
 
 
 def classify_files(name):

@@ -7,9 +7,10 @@ import pytest
 from scipy.special import xlogy
 
 from core.api import Model, ReadOptions, compare, infer, read_network
-from core.fitting.merging import merge_order
-from core.things.graph import Graph
-from tests.graphs import blocks, dense_planted, edges_of, noise, planted, symmetric
+from core.graph import Graph
+from core.inference.merging import merge_order
+from tests.graphs import blocks, dense_planted, edges_of, karate, noise, planted, symmetric
+from tests.scores import errors, nmi, overlap, purity
 
 
 def test_real_graphs(shared):
@@ -18,15 +19,17 @@ def test_real_graphs(shared):
     assert means[1] >= 0.60, "with its own"
 
 
-def test_karate_and_polblogs(shared):
-    network, truth = shared.real_graph("karate")
-    assert shared.tools().errors(truth, infer(network.graph, 2).assignment) <= 1
+def test_karate():
+    graph, factions = karate()
+    assert errors(factions, infer(graph, 2).assignment) <= 1
 
+
+def test_polblogs(shared):
     network, truth = shared.real_graph("polblogs")
     assert compare(truth, infer(network.graph).coarser(2).argmax(axis=1)).nmi >= 0.68
     core, members = shared.largest_component(network.graph)
     assert len(members) == 1222
-    assert shared.tools().errors(truth[members], infer(core, 2).assignment) <= 65
+    assert errors(truth[members], infer(core, 2).assignment) <= 65
 
 
 def test_internet_routers(shared):
@@ -37,7 +40,7 @@ def test_internet_routers(shared):
 
 def test_real_graphs_with_edge_labels(shared):
     network, truth = shared.real_graph("house-votes-84")
-    assert shared.purity(truth, infer(network.graph).assignment) > 0.87
+    assert purity(truth, infer(network.graph).assignment) > 0.87
 
     network, truth = shared.real_graph("highland-tribes")
     found = infer(network.graph)
@@ -156,9 +159,15 @@ def test_each_merge_is_the_cheapest(directed, corrected):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_scores_equal_the_reference_ones(shared, seed):
+def test_scores_equal_independent_ones(seed):
     rng = np.random.default_rng(seed)
     truth = rng.integers(4, size=500)
     found = np.where(rng.random(500) < 0.6, 3 - truth, rng.integers(2 + seed, size=500))
-    scores, tools = compare(truth, found), shared.tools()
-    assert (scores.overlap, scores.nmi) == pytest.approx((tools.overlap(truth, found), tools.nmi(truth, found)))
+    pairings = itertools.permutations(range(max(4, 2 + seed)))
+    accuracy = max(np.mean(np.array(classes)[found] == truth) for classes in pairings)
+    guessing = np.bincount(truth).max() / len(truth)
+    scores = compare(truth, found)
+    assert scores.accuracy == pytest.approx(accuracy)
+    assert scores.overlap == pytest.approx((accuracy - guessing) / (1 - guessing))
+    assert scores.overlap == pytest.approx(overlap(truth, found)), "the benchmarks' overlap"
+    assert scores.nmi == pytest.approx(nmi(truth, found))

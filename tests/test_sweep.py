@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from core.api import Model, as_graph, classify, cluster, compare, infer
-from core.things.graph import Graph
-from tests.graphs import blocks, dense_planted, edges_of, planted, symmetric
+from core.graph import Graph
+from tests.graphs import blocks, dense_planted, edges_of, karate, planted, symmetric
+from tests.scores import overlap
 
 
 def assert_sound(found):
@@ -24,31 +25,28 @@ def assert_sound(found):
 def test_the_authors_values_with_the_true_model(shared, name):
     edges, truth, model = shared.case(name)
     found = infer(Graph.from_edges(len(truth), *edges.T), model=Model.symmetric(**model))
-    overlap, estimated, free_energy = shared.CASE_VALUES[name]
+    reached, estimated, free_energy = shared.CASE_VALUES[name]
     assert found.converged
-    assert shared.tools().overlap(truth, found.assignment) == pytest.approx(overlap, abs=0.002)
+    assert overlap(truth, found.assignment) == pytest.approx(reached, abs=0.002)
     assert found.estimated_overlap == pytest.approx(estimated, abs=0.002)
     assert found.free_energy == pytest.approx(free_energy, abs=0.0005)
 
 
-@pytest.mark.parametrize(
-    ("name", "groups", "free_energy"),
-    [
-        ("karate", 1, -1.2010),
-        ("karate", 2, -1.9474),
-        ("polbooks", 1, -4.7386),
-        ("polbooks", 2, -6.2251),
-        ("polbooks", 3, -6.6509),
-    ],
-)
-def test_the_plain_models_free_energy(shared, name, groups, free_energy):
-    found = infer(shared.real_graph(name)[0].graph, groups, degree_corrected=False)
+@pytest.mark.parametrize(("groups", "free_energy"), [(1, -1.2010), (2, -1.9474)])
+def test_the_plain_models_free_energy_on_karate(groups, free_energy):
+    found = infer(karate()[0], groups, degree_corrected=False)
     assert found.free_energy == pytest.approx(free_energy, abs=0.0005)
 
 
-def test_karates_other_optimum_is_its_factions(shared):
-    network, truth = shared.real_graph("karate")
-    found = infer(network.graph, model=Model.planted(2, 8, 1), learn_model=True, restarts=1)
+@pytest.mark.parametrize(("groups", "free_energy"), [(1, -4.7386), (2, -6.2251), (3, -6.6509)])
+def test_the_plain_models_free_energy_on_polbooks(shared, groups, free_energy):
+    found = infer(shared.real_graph("polbooks")[0].graph, groups, degree_corrected=False)
+    assert found.free_energy == pytest.approx(free_energy, abs=0.0005)
+
+
+def test_karates_other_optimum_is_its_factions():
+    graph, truth = karate()
+    found = infer(graph, model=Model.planted(2, 8, 1), learn_model=True, restarts=1)
     assert found.free_energy == pytest.approx(-1.2805, abs=0.0005)
     assert compare(truth, found.assignment).accuracy > 0.96
 
