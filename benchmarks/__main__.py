@@ -4,17 +4,14 @@ import argparse
 import importlib
 import os
 import platform
-import sys
 
-from tests.reference import SHARED
+from benchmarks.harness import print_table
 
 SUITES = ("targets", "accuracy", "calibration", "peers", "wide", "scaling", "load")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="*", default=["targets"], help=f"any of {', '.join(SUITES)}; or suite.part")
 names = parser.parse_args().suite
-if not SHARED.is_dir():
-    sys.exit(f"The benchmarks need the reference graphs. Set REFERENCE_DIR to their folder; it is not {SHARED}.")
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for suite, _, wanted in (name.partition(".") for name in names):
@@ -23,7 +20,4 @@ for suite, _, wanted in (name.partition(".") for name in names):
     for part in importlib.import_module(f"benchmarks.{suite}").PARTS:
         if wanted in ("", part.__name__):
             print(f"\n### {suite}.{part.__name__}\n")
-            for number, row in enumerate(part()):
-                if number == 0:
-                    print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
-                print("|", " | ".join(map(str, row.values())), "|", flush=True)
+            print_table(part())

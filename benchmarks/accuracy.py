@@ -5,29 +5,37 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import duration, serving, timed, timed_job
+from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT, duration, serving, timed, timed_job
 from core.api import cluster, compare, detectability, generate, infer
-from core.tasks.classify.task import Method
-from core.things.graph import Graph
+from core.classification.classify import Method
 from tests import reference
-from tests.reference import IAC_MODELS, LABELLED, VARIED_MODELS, data_file, tools
+from tests.graphs import dense_planted, karate
+from tests.reference import IAC_MODELS, LABELLED, VARIED_MODELS, data_file
+from tests.scores import errors
 
 
 def real_graphs():
-    scores = {name: reference.real_nmi(name) for name in LABELLED}
-    scores["mean"] = np.mean(list(scores.values()), axis=0)
+    scores = {name: reference.real_nmi(name) for name in (LABELLED if HAS_PUBLISHED else ["karate"])}
+    if HAS_PUBLISHED:
+        scores["mean"] = np.mean(list(scores.values()), axis=0)
+    else:
+        yield LEFT_OUT
     for name, (given, own) in scores.items():
-        groups = infer(reference.real_graph(name)[0].graph).groups if name in LABELLED else ""
+        groups = infer(reference.labelled_graph(name)[0]).groups if name in LABELLED else ""
         yield {"NMI": name, "true q": f"{given:.3f}", "own q": f"{own:.3f}", "groups chosen": groups}
 
 
 def named_graphs():
-    (karate, clubs), (blogs, leaning) = reference.real_graph("karate"), reference.real_graph("polblogs")
+    club, factions = karate()
+    yield {"graph": "karate, 2 groups: errors", "figure": errors(factions, infer(club, 2).assignment)}
+    if not HAS_PUBLISHED:
+        yield LEFT_OUT
+        return
+    blogs, leaning = reference.real_graph("polblogs")
     votes, parties = reference.real_graph("house-votes-84")
     core, members = reference.largest_component(blogs.graph)
     figures = {
-        "karate, 2 groups: errors": tools().errors(clubs, infer(karate.graph, 2).assignment),
-        "polblogs' largest component, 2 groups: errors": tools().errors(leaning[members], infer(core, 2).assignment),
+        "polblogs' largest component, 2 groups: errors": errors(leaning[members], infer(core, 2).assignment),
         "polblogs, viewed at 2 groups: NMI": compare(leaning, infer(blogs.graph).coarser(2).argmax(axis=1)).nmi,
         "house-votes-84, cluster in 4: accuracy": compare(parties, cluster(votes.graph, 4).assignment).accuracy,
     }
@@ -49,14 +57,13 @@ def predictions():
 def clustering():
     methods = {"iac": cluster, "spectral": lambda graph: cluster(graph, method="spectral"), "infer": infer}
     for number, (sizes, probabilities) in IAC_MODELS.items():
-        drawn = [tools().exact_planted(sizes, probabilities, seed) for seed in range(20)]
-        graphs = [(Graph.from_edges(len(truth), *edges.T), truth) for edges, truth in drawn]
+        graphs = [dense_planted(sizes, probabilities, seed) for seed in range(20)]
         row = {"mean errors (right q of 20), time": f"model {number}"}
         for name, method in methods.items():
             runs = [(*timed(lambda graph=graph, method=method: method(graph), 1), truth) for graph, truth in graphs]
-            errors = np.mean([tools().errors(truth, found.assignment) for _, found, truth in runs])
+            misplaced = np.mean([errors(truth, found.assignment) for _, found, truth in runs])
             right = sum(found.groups == len(sizes) for _, found, _ in runs)
-            row[name] = f"{errors:.1f} ({right}), {duration(np.median([run[0] for run in runs]))}"
+            row[name] = f"{misplaced:.1f} ({right}), {duration(np.median([run[0] for run in runs]))}"
         yield row
 
 
@@ -68,6 +75,9 @@ def _facebook_files():
 
 
 def classifying():
+    if not HAS_PUBLISHED:
+        yield LEFT_OUT
+        return
     with serving() as server:
         for name in ("cora", "citeseer", "texas", "actor", "minesweeper", "facebook-pages"):
             files, row = _facebook_files() if name == "facebook-pages" else reference.classify_files(name), {"%": name}

@@ -10,9 +10,28 @@ import numpy as np
 import polars as pl
 
 from tests.calls import ok
+from tests.reference import SHARED
 from tests.servers import Cavity, Redis
 
 PATIENT = {"Prefer": "wait=3600"}
+HAS_PUBLISHED = SHARED.is_dir()
+# What a part yields in place of its rows on published graphs.
+LEFT_OUT = "Rows that need published graphs are left out. Set REFERENCE_DIR to their folder."
+
+
+def print_table(rows):
+    """As Markdown, each row as soon as it is measured."""
+    started = left_out = False
+    for row in rows:
+        if row is LEFT_OUT:
+            left_out = True
+            continue
+        if not started:
+            print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
+            started = True
+        print("|", " | ".join(map(str, row.values())), "|", flush=True)
+    if left_out:
+        print(f"\n{LEFT_OUT}" if started else LEFT_OUT)
 
 
 @contextmanager

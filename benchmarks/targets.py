@@ -12,25 +12,28 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
+from benchmarks.bethe_hessian import bethe_hessian
+from benchmarks.cases import CASES, adjacency, case, equal_groups
 from benchmarks.graph_tool_peer import minimize_blockmodel_dl
-from benchmarks.harness import column, duration, serving, store, timed, timed_job
+from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT, column, duration, serving, store, timed, timed_job
 from tests import reference
 from tests.calls import CLUBS, KARATE, upload
-from tests.graphs import edges_of
-from tests.reference import CASE_VALUES, IAC_MODELS, as_csv, case, data_file, tools
+from tests.graphs import dense_planted, edges_of
+from tests.reference import IAC_MODELS, as_csv, data_file
+from tests.scores import errors, overlap
 from tests.servers import Cavity
 
 
 def _peer(edges, truth):
-    matrix, groups = tools().adjacency(len(truth), edges), truth.max() + 1
-    return timed(lambda: tools().bethe_hessian(matrix, groups)[0], 3, 10)
+    matrix, groups = adjacency(len(truth), edges), truth.max() + 1
+    return timed(lambda: bethe_hessian(matrix, groups), 3, 10)
 
 
 def planted():
     rows = {name: {"seconds / overlap": name} for name in ("peer", "model given", "groups given", "nothing given")}
     ratios = {name: [] for name in rows}
     with serving() as server:
-        for name in CASE_VALUES:
+        for name in CASES:
             edges, truth, model = case(name)
             graph, (peer, found) = store(server.http, edges, truth), _peer(edges, truth)
             results = {"peer": (peer, found)}
@@ -39,13 +42,16 @@ def planted():
                 assert job["result"]["groups"] == model["groups"]
                 results[given] = seconds, column(server.http, job)
             for given, (seconds, found) in results.items():
-                rows[given][name] = f"{seconds:.3f} / {tools().overlap(truth, found):.4f}"
+                rows[given][name] = f"{seconds:.3f} / {overlap(truth, found):.4f}"
                 ratios[given].append(peer / seconds)
     for given, row in rows.items():
         yield row | {"times as fast": f"{statistics.geometric_mean(ratios[given]):.1f}"}
 
 
 def real():
+    if not HAS_PUBLISHED:
+        yield LEFT_OUT
+        return
     with serving() as server:
         for name in ("graph-challenge-1k", "facebook-pages", "internet-routers"):
             graph = upload(server.http, data_file(name, "edges").read_bytes())
@@ -60,14 +66,15 @@ def real():
 
 
 def cluster():
+    dense, its_groups = dense_planted(*IAC_MODELS[1], 1)
     with serving() as server:
-        for name, (edges, truth) in {"C": case("C")[:2], "model 1": tools().exact_planted(*IAC_MODELS[1], 1)}.items():
+        for name, (edges, truth) in {"C": case("C")[:2], "model 1": (edges_of(dense), its_groups)}.items():
             graph, (peer, found) = store(server.http, edges, truth), _peer(edges, truth)
             seconds, job = timed_job(server.http, "cluster", graph=graph, groups=10)
             yield {
                 "time / errors": name,
-                "peer": f"{duration(peer)} / {tools().errors(truth, found)}",
-                "Cavity": f"{duration(seconds)} / {tools().errors(truth, column(server.http, job))}",
+                "peer": f"{duration(peer)} / {errors(truth, found)}",
+                "Cavity": f"{duration(seconds)} / {errors(truth, column(server.http, job))}",
                 "times as fast": f"{peer / seconds:.1f}",
             }
 
@@ -76,7 +83,7 @@ def classify():
     with serving() as server:
         edges, truth, _ = case("A")
         known = np.random.default_rng(0).random(len(truth)) < 0.05
-        graph, matrix = store(server.http, edges, truth), tools().adjacency(len(truth), edges)
+        graph, matrix = store(server.http, edges, truth), adjacency(len(truth), edges)
         table = pl.DataFrame({"node": np.flatnonzero(known), "label": truth[known]}).write_csv().encode()
         seconds, job = timed_job(server.http, "classify", {"known": table}, graph=graph, method="relational")
         system = (sparse.diags_array(matrix.sum(axis=1)) - matrix).tocsr()[~known][:, ~known]
@@ -87,6 +94,9 @@ def classify():
             peer = timed(lambda options=options: cg(system, pull, rtol=residual, **options), 3)[0]
             against = f"{name}, to a residual of {residual:.0e}: {duration(peer)} ({peer / seconds:.1f}×)"
             yield {"job": "relational, 1M nodes, 5% known", "Cavity": duration(seconds), "peer": against}
+        if not HAS_PUBLISHED:
+            yield LEFT_OUT
+            return
         seconds, _ = timed_job(server.http, "classify", reference.classify_files("cora"))
         yield {"job": "auto on cora, with its upload", "Cavity": duration(seconds), "peer": ""}
 
@@ -106,7 +116,7 @@ def detectability():
 
 def uploads():
     model, nodes = {"groups": 2, "mean_degree": 10, "epsilon": 0.2}, 2_000_000
-    edges = tools().planted(nodes, *tools().symmetric(*model.values()), 1)[0]
+    edges = equal_groups(nodes, **model, seed=1)[0]
     frame, parquet = pl.DataFrame(edges, ["source", "target"]), io.BytesIO()
     frame.write_parquet(parquet)
     files = {

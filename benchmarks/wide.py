@@ -3,14 +3,15 @@
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import duration, serving, store, timed, timed_job
+from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT, duration, serving, store, timed, timed_job
 from tests.graphs import blocks, dense_planted, edges_of, planted, symmetric
-from tests.reference import real_graph
+from tests.reference import labelled_graph
 
 
 def _graphs():
     yield "tiny: 60 nodes, q = 2", planted(60, blocks(2, 12, 1), 21)
-    yield "real: football", (lambda network, truth: (network.graph, truth))(*real_graph("football"))
+    if HAS_PUBLISHED:
+        yield "real: football", labelled_graph("football")
     yield "medium: 30k, q = 5", planted(30_000, symmetric(5, 9, 3), 22)
     yield "heavy tails: 100k, q = 6", planted(100_000, symmetric(6, 8, 3), 23, heavy=True)
     yield "dense: 3k, q = 6", dense_planted([500] * 6, blocks(6, 0.4, 0.3), 24)
@@ -41,6 +42,8 @@ def _times(http, graph, truth):
 
 
 def on_graphs():
+    if not HAS_PUBLISHED:
+        yield LEFT_OUT
     with serving() as embedded, serving(celery=True) as celery:
         for name, (graph, truth) in _graphs():
             (own, result), (brokered, _) = (_times(server.http, graph, truth) for server in (embedded, celery))
