@@ -7,7 +7,7 @@ import polars as pl
 
 from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT, duration, serving, timed, timed_job
 from core.api import cluster, compare, detectability, generate, infer
-from core.classification.classify import Method
+from core.tasks.classify.request import Method
 from tests import reference
 from tests.graphs import dense_planted, karate
 from tests.reference import IAC_MODELS, LABELLED, VARIED_MODELS, data_file

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import xlogy
 
 from core.api import Model, ReadOptions, compare, infer, read_network
-from core.graph import Graph
-from core.inference.merging import merge_order
+from core.fitting.merging import merge_order
+from core.things.graph import Graph
 from tests.graphs import blocks, dense_planted, edges_of, karate, noise, planted, symmetric
 from tests.scores import errors, nmi, overlap, purity
 

@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from worker.stored import unpack_network
 
 from tests.calls import ended, ok, refusal, result
 from tests.servers import Cavity

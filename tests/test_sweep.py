@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from core.api import Model, as_graph, classify, cluster, compare, infer
-from core.graph import Graph
+from core.things.graph import Graph
 from tests.graphs import blocks, dense_planted, edges_of, karate, planted, symmetric
 from tests.scores import overlap
 
