@@ -54,7 +54,7 @@ def planted(nodes, affinity, seed, *, sizes=None, directed=False, heavy=False):
     if len(layers) > 1:
         options["label"] = np.repeat(np.arange(len(parts), dtype=np.uint8), list(map(len, parts)))
         options["edge_labels"] = tuple("abcdefgh"[: len(layers)])
-    return Graph.from_edges(nodes, *np.concatenate(parts).T, **options), truth
+    return Graph.from_edges(nodes, *np.concatenate(parts).T, **options).without_weights(), truth
 
 
 def dense_planted(sizes, probabilities, seed):

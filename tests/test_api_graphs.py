@@ -18,7 +18,7 @@ def test_a_graph_is_cleaned_and_comes_back(http):
         ["x", "y"],
         True,
     )
-    assert graph["cleanup"] == {"self_loops": 1, "repeated_edges": 1}
+    assert graph["cleanup"] == {"self_loops": 1, "repeated_edges": 1, "zero_weights": 0}
     assert graph["reading"]["columns"] == {"source": "from", "target": "to", "weight": "Weight", "label": "label"}
     here = f"/v1/graphs/{graph['id']}"
     assert http.get(f"{here}/edges.csv").text == "source,target,weight,label\na,b,3.5,x\na,b,1.0,y\nb,c,1.0,x\n"
@@ -70,7 +70,7 @@ def test_limits_are_settable_and_say_what_to_do(tmp_path):
     limits = {
         "max_upload_bytes": "100kB",
         "max_unpacked_bytes": "1MB",
-        "max_stored_bytes": "400kB",
+        "max_stored_bytes": "150kB",
         "max_job_memory": "2GB",
     }
     with Cavity(tmp_path, **limits, max_queued_jobs=2, max_id_length=10) as server:

@@ -3,9 +3,12 @@
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 from tests.calls import CLUBS, KARATE, ok
 from tests.servers import Cavity
+from worker.jobs import KINDS
+from worker.summary import GraphSummary
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
@@ -29,3 +32,16 @@ def test_replies_follow_the_openapi_page(tmp_path):
         )
         assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
         assert "Traceback" not in server.log, server.log[server.log.find("Traceback") :][:4000]
+
+
+def test_the_schema_holds_no_class_of_core():
+    def classes(annotation):
+        yield annotation
+        fields = getattr(annotation, "model_fields", {}).values()
+        for inner in (*get_args(annotation), *(field.annotation for field in fields)):
+            yield from classes(inner)
+
+    roots = [GraphSummary, *(model for kind in KINDS.values() for model in (kind.request, kind.result))]
+    modules = {getattr(found, "__module__", "") for root in roots for found in classes(root)}
+    assert "worker.jobs.parts" in modules
+    assert [module for module in modules if module.startswith("core")] == []

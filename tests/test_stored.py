@@ -15,6 +15,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from core.kernels.compiled import KERNELS_VERSION
 from tests.calls import ended, ok, refusal, result
 from tests.servers import Cavity
 from tests.stored.replies import body_of, media_type, send
@@ -114,3 +115,33 @@ def test_the_migrations_give_the_tables(tmp_path):
     migrate(engine := connect(settings), settings)
     with engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_layout_is_only_a_cache(tmp_path):
+    with Cavity(tmp_path) as server:
+        http = server.http
+        graph = result(http, "generate", model={"groups": 2, "c_in": 9, "c_out": 1}, node_count=8000)["graph"]
+        first, cached = result(http, "infer", graph=graph), server.data / "layouts" / f"{graph}.cavity"
+        whole = cached.read_bytes()
+        from_other_kernels = whole.replace(KERNELS_VERSION.encode(), b"0" * len(KERNELS_VERSION))
+        for spoil in (
+            lambda: shutil.rmtree(cached.parent),
+            lambda: cached.write_bytes(whole[:5000]),
+            lambda: cached.write_bytes(from_other_kernels),
+        ):
+            spoil()
+            assert result(http, "infer", graph=graph) == first
+            assert cached.read_bytes() == whole
+        http.delete(f"/v1/graphs/{graph}")
+        assert list(cached.parent.iterdir()) == []
+
+
+def test_an_edge_of_weight_zero_in_format_1_is_none_to_a_job(tmp_path):
+    with restored(FORMATS[0], tmp_path) as server:
+        http = server.http
+        files = {
+            graph["id"]: http.get(f"/v1/graphs/{graph['id']}/edges.csv")
+            for graph in ok(http.get("/v1/graphs"))["graphs"]
+        }
+        ((graph, edges),) = ((graph, reply.content) for graph, reply in files.items() if ",0.0\n" in reply.text)
+        assert result(http, "infer", graph=graph, groups=2) == result(http, "infer", {"graph": edges}, groups=2)

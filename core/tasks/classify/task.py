@@ -176,6 +176,12 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, blen
     diffusion, has_features = Diffusion(problem), problem.features is not None
     known_count = np.count_nonzero(known != UNKNOWN)
     methods: dict[str, blending.Method] = {}
+
+    def by_messages(labels: Ints) -> Floats:
+        return propagate_labels(problem, labels)[0]
+
+    if problem.has_foes and method == "auto":  # the one method that learns from foes as much as from friends
+        methods["belief_propagation"] = by_messages
     if has_features:
         methods["diffusion of features"] = diffusion.smoothed_features
     if has_features and known_count < SELF_TRAINING_BELOW * problem.classes:
@@ -184,7 +190,7 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, blen
     if method == "diffusion":
         return methods
     methods["relational"] = lambda labels: relational(problem, labels, 1e-3)[0]
-    methods["belief_propagation"] = lambda labels: propagate_labels(problem, labels)[0]
+    methods["belief_propagation"] = by_messages
     methods["iterative"] = lambda labels: iterative(problem, labels, max_rounds=3)[0]
     if has_features:
         methods["features alone"] = lambda labels: predict(
