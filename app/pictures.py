@@ -87,7 +87,7 @@ class Pictures:
         """Edges within a group pull harder, so that groups can be told apart by eye."""
         group, rng = self._assignment, np.random.default_rng(0)
         start = 0.7 * ring(self._groups)[self._rank[group]] + rng.normal(0, 0.15, (self._count, 2))
-        degree = np.bincount(np.r_[graph.source, graph.target], minlength=self._count)
+        degree = graph.degrees.sum(axis=1)
         pull = 2.5 / np.minimum(degree[graph.source], degree[graph.target]) ** 0.8
         places = positions(
             start, graph.source, graph.target, pull * np.where(group[graph.source] == group[graph.target], 1, 0.3)

@@ -14,6 +14,7 @@ from core.fitting.likelihood import couplings_of
 from core.kernels.compiled import CACHE_DIR
 from core.kernels.gather import gather
 from core.kernels.layout import layout_of
+from core.kernels.triangles import closure
 from core.kernels.vector import aligned
 from core.things.graph import Graph
 
@@ -42,6 +43,7 @@ def _sweeps(width: int, graph: Graph) -> None:
 
 
 def _others(graph: Graph) -> None:
+    closure(graph)
     rewired(graph, np.random.default_rng(0))
     classify(graph, np.arange(graph.node_count) % 3 - 1, method="relational")
     positions(ring(graph.node_count), graph.source, graph.target, np.ones(graph.edge_count))

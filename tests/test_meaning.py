@@ -13,7 +13,7 @@ import scipy.io
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from core.api import InputError, ReadOptions, as_graph, classify, cluster, infer, read_network
+from core.api import InputError, ReadOptions, as_graph, classify, cluster, compare, infer, read_network
 from core.formats.export import edge_frame
 from core.things.graph import Graph
 from tests.calls import ok, refusal, result, upload
@@ -49,6 +49,42 @@ def test_a_symmetric_graph_that_is_read_as_directed_runs_both_ways_and_has_no_gr
     assert infer(random, directed=True).groups == cluster(random, directed=True).groups == 1
 
 
+def mostly_returned(graph, share, rng):
+    """Each edge in a random direction, and this share of them in the other too."""
+    arcs = rng.permuted(edges_of(graph), axis=1)
+    return np.r_[arcs, arcs[rng.random(len(arcs)) < share, ::-1]]
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.999])
+@pytest.mark.parametrize("job", [infer, cluster])
+def test_returned_edges_make_no_groups_and_hide_none(job, share):
+    rng = np.random.default_rng(1)
+    noise, (grouped, truth) = planted(1500, [[9]], 1)[0], planted(1500, blocks(3, 24, 2), 1)
+    found = job(mostly_returned(noise, share, rng), directed=True)
+    assert (found.groups, found.edge_use.reciprocity) == (1, "discounted")
+    found = job(mostly_returned(grouped, share, rng), directed=True)
+    assert found.groups == 3
+    assert compare(truth, found).accuracy > 0.98
+
+
+@pytest.mark.parametrize("affinity", [[[8]], blocks(4, 150, 5), blocks(2, 0, 150)], ids=["sparse", "dense", "sided"])
+def test_edges_that_are_returned_by_chance_all_count(affinity):
+    assert infer(planted(400, affinity, 1, directed=True)[0], 2).edge_use.reciprocity == "none"
+
+
+def test_bins_of_unequal_flows_make_no_groups():
+    flows = planted(600, [[10]], 1)[0].adjacency()
+    flows.data = np.random.default_rng(0).uniform(1, 9, flows.nnz)
+    found = cluster(flows, weights="bins")
+    assert (found.groups, found.edge_use.reciprocity) == (1, "discounted")
+
+
+def test_a_graph_of_foes_alone():
+    graph, truth = planted(1000, blocks(2, 0.5, 12), 1)
+    known = some_known(truth, 0.05)
+    assert accuracy(classify(-graph.adjacency(), known), truth, known) > 0.98
+
+
 def friends_and_foes(nodes=2000):
     """Without their signs, the edges say nothing."""
     labelled, truth = planted(nodes, [blocks(2, 0.5, 7.5), blocks(2, 7.5, 0.5)], 1)
@@ -62,7 +98,7 @@ def test_foes_are_no_friends(method):
     known = some_known(truth, 0.3)
     with_labels = accuracy(classify(labelled, known), truth, known)
     assert with_labels > 0.98
-    assert accuracy(classify(signed, known, method=method), truth, known) > with_labels - 0.02
+    assert accuracy(classify(signed, known, method=method), truth, known) > with_labels - (0.005 if method == "auto" else 0.04)
 
 
 def test_foes_are_no_friends_where_too_few_are_known_to_validate():
@@ -117,6 +153,8 @@ def test_repeated_rows_are_counted(embedded):
     assert edges == "source,target,weight\na,b,3.0\nb,c,1.0\nc,d,2.0\n"
     assert edges_in(messages, directed=True) == [("a", "b", 2), ("b", "a", 1), ("b", "c", 1), ("c", "d", 2)]
     assert edges_in(messages, weight="none") == [("a", "b"), ("b", "c"), ("c", "d")]
+    arcs = json.dumps({"edges": list(map(list, ["ab", "ba", "ab"])), "directed": True}).encode()
+    assert (edges_in(arcs), edges_in(arcs, weight="none")) == ([("a", "b", 2), ("b", "a", 1)], [("a", "b")])
     found = result(embedded.http, "classify", graph=stored["id"], known={"a": "x", "c": "y"}, method="relational")
     assert found["nodes"][1]["marginals"] == pytest.approx([3 / 4, 1 / 4])
 

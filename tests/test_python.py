@@ -63,6 +63,13 @@ MISTAKES = {
     "features: It has 3 rows": lambda: classify(KARATE, LEADERS, np.ones((3, 2))),
     "priors: It needs": lambda: classify(KARATE, LEADERS, priors=[1, 2, 3]),
     "potential: It needs": lambda: classify(KARATE, LEADERS, potential=[[1, 2]]),
+    "34 is not a node": lambda: compare(pd.Series(CLUBS).rename({33: 34}), infer(KARATE)),
+    "could be a list of edges or a matrix": lambda: infer(pd.DataFrame({"u": [1, 2, 3], "w": [2, 3, 1]}, list("xyz"))),
+    "has no target": lambda: infer([("a", "b"), ("b", None)]),
+    "names of columns": lambda: as_graph(pd.DataFrame([[1, 2]]), source=1),
+    "features: It must be a matrix": lambda: classify(KARATE, LEADERS, [[1, 2], [3]]),
+    "truth: It must hold": lambda: compare([[1, 2], [3]], [0, 1]),
+    "a file's bytes": lambda: cavity.read_network("edges.csv"),
     "views of 1 to 2": lambda: infer(KARATE, 2).coarser(3),
 }
 
@@ -89,9 +96,12 @@ def test_a_rectangular_matrix_has_two_sides(form):
 def test_a_frame_with_names_on_both_sides_is_a_matrix():
     named = nx.relabel_nodes(KARATE, "member {}".format)
     frame = nx.to_pandas_adjacency(named)
-    graph = as_graph(frame[frame.columns[::-1]])
-    assert graph.ids == list(named)
-    np.testing.assert_array_equal(graph.adjacency().toarray(), frame)
+    for form in (frame[frame.columns[::-1]], frame.reset_index(), pl.from_pandas(frame.reset_index())):
+        graph = as_graph(form)
+        assert graph.ids == list(named)
+        np.testing.assert_array_equal(graph.adjacency().toarray(), frame)
+    assert as_graph(pd.crosstab(np.array([0, 1, 2, 0]), np.array(list("xyzy")))).ids == [0, 1, 2, "x", "y", "z"]
+    assert as_graph(pd.DataFrame(attendance()[:, :4], columns=list("wxyz"))).node_count == 64
 
     visits = as_graph(pd.crosstab(pd.Series([1, 1, 2, 3], name="user"), pd.Series([1, 2, 2, 2], name="film")))
     assert visits.ids == ["row:1", "row:2", "row:3", "column:1", "column:2"]
@@ -116,6 +126,7 @@ def test_a_frame_of_edges_keeps_its_ids_weights_and_labels(frame):
         {"0": "Mr. Hi", "33": "Officer"},
         [LEADERS.get(node) for node in KARATE],
         np.array([LEADERS.get(node, "") for node in KARATE]),
+        LEADERS | {3: pd.NA, 4: np.nan},
         pd.Series(LEADERS),
         pd.Series(LEADERS).reindex(range(34))[::-1],
         pd.Series(LEADERS, dtype="category").reindex(range(34)),
@@ -132,11 +143,30 @@ def test_text_labels(known):
     assert compare(list(CLUBS.values()), found.labels).accuracy == pytest.approx(33 / 34)
 
 
+def test_numbers_as_labels():
+    for known in ({0: -1, 33: 1}, pd.Series({0: -1, 33: 1}), pd.Series({0: 2019, 33: 2020}), np.r_[0.0, [-1] * 32, 1]):
+        np.testing.assert_array_equal(classify(KARATE, known).assignment, classify(KARATE, LEADERS).assignment)
+
+
+def test_results_and_tables_are_compared_by_id():
+    backwards = nx.Graph(reversed(list(KARATE.edges)))
+    assert list(backwards) != list(KARATE)
+    assert compare(infer(backwards), infer(KARATE)).accuracy == 1
+    assert compare(CLUBS, pl.DataFrame(list(CLUBS.items())[::-1], orient="row")).accuracy == 1
+
+
+def test_a_networkx_graph_is_directed_if_it_says_so():
+    assert as_graph(KARATE.to_directed()).directed
+    assert infer(KARATE.to_directed(), model=Model.planted(2, 8, 1, directed=True)).model.directed
+
+
 def test_an_option_selects_its_method_and_takes_classes_by_name():
     potential = {"crook": {"crook": 1, "fence": 9}, "fence": {"crook": 9, "fence": 1}}
     found = classify(nx.path_graph("abc"), {"a": "crook"}, potential=potential, priors={"crook": 1, "fence": 1})
     assert found.labels == ["crook", "fence", "crook"]
     np.testing.assert_allclose(found.marginals[:, 0], [1, 0.1, 0.82], atol=1e-5)
+    priors = pd.Series({"fence": 1, "crook": 100})
+    assert classify(nx.path_graph("abc"), {"a": "crook"}, potential=potential, priors=priors).labels == ["crook"] * 3
 
 
 def test_features_in_a_frame_are_matched_by_id():

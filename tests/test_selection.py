@@ -57,6 +57,7 @@ def test_real_graphs_with_edge_labels(shared):
         "labels": "used",
         "weights": "ignored",
         "universal_hubs": "none",
+        "reciprocity": "discounted",
     }
 
 

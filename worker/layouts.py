@@ -22,7 +22,7 @@ class Layouts:
         self._folder, self._graphs, self._drafts = folder, graphs, drafts
 
     def provide(self, name: str, graph: Graph) -> None:
-        """Give the graph its cached layout. One that is missing, damaged or from other kernels is made again."""
+        """Give the graph its cached layout. One that is missing, cut short or from other kernels is made again."""
         if not _is_cached(graph):
             return
         with suppress(Refusal):

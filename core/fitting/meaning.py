@@ -1,11 +1,13 @@
 """What a graph's edges mean to a model. Every task asks `interpret`, and nothing else decides it."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from core.kernels.layout import layout_of
+from core.kernels.triangles import closure
 from core.things.arrays import Floats, Ints
 from core.things.edges import MAX_LABELS, Edges, are_mutual
 from core.things.errors import InputError, LimitError
@@ -28,6 +30,7 @@ class EdgeUse:
     labels: Literal["used", "ignored", "none"]
     weights: WeightUse
     universal_hubs: Literal["ignored", "none"]
+    reciprocity: Literal["discounted", "none"]
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,10 @@ def interpret(
     """Decide what the edges mean.
 
     - A weight of zero is no edge, and a loop says nothing of groups.
-    - Negative weights make an edge label of the sign, whatever else is done with the weights.
-    - Where every edge runs both ways, the graph is undirected. A directed model would count each pair's one
-      piece of evidence twice, and find groups in noise.
+    - Negative weights make an edge label of the sign, unless a given model has one matrix for all edges.
+    - An edge that only returns another is no new evidence. A directed model would count it as such, and find groups in
+      noise. So where all edges are returned the graph is undirected, and where more are than groups could explain, a
+      pair that is linked both ways counts once.
 
     Parameters
     ----------
@@ -73,12 +77,15 @@ def interpret(
     """
     check_use(graph, weights, model)
     used = _without_what_is_absent(graph)
-    used = used if model and model.directed else _undirected_if_mutual(used, used.edges)
+    if not (model and model.directed):
+        used = _undirected_if_mutual(used, in_weight=True)
     used, weight_use = _labelled_by_weight(used, weights, model)
     if model:
         used = _as_the_model_asks(used, model)
     elif weights != "strength":
-        used = _undirected_if_mutual(used, replace(used.edges, weight=None))
+        used = _undirected_if_mutual(used, in_weight=False)
+    without_returns = None if weights == "strength" else _without_returns(used)
+    used = without_returns or used
     without_hubs = None if keep_hubs else _without_universal_hubs(used, model)
     used = without_hubs or used
     use = EdgeUse(
@@ -86,6 +93,7 @@ def interpret(
         labels="none" if not graph.edge_labels else "used" if used.edge_labels else "ignored",
         weights="none" if graph.weight is None else weight_use,
         universal_hubs="ignored" if without_hubs else "none",
+        reciprocity="discounted" if without_returns else "none",
     )
     return Meaning(used, use, _strength(used.weight) if weights == "strength" else None)
 
@@ -126,9 +134,38 @@ def _without_what_is_absent(graph: Graph) -> Graph:
     return graph.with_edges(replace(graph.edges, label=label), names, graph.directed)
 
 
-def _undirected_if_mutual(graph: Graph, edges: Edges) -> Graph:
-    """`edges` are the graph's, with their weights where those matter."""
+def _undirected_if_mutual(graph: Graph, *, in_weight: bool) -> Graph:
+    edges = graph.edges if in_weight else replace(graph.edges, weight=None)
     return graph.with_edges(edges, graph.edge_labels, False) if graph.directed and are_mutual(edges) else graph
+
+
+def _without_returns(graph: Graph) -> Graph | None:
+    """Of each pair that is linked both ways keep one direction, by the toss of a coin, if such pairs are too many.
+
+    In a block model an edge is returned about as often as a path of two edges is closed, or as the degrees alone make
+    it, (Σ k_out k_in)² / M³. Twice that is taken to be too often.
+    """
+    if not graph.directed:
+        return None
+    layout, labels = layout_of(graph), graph.label_count
+    is_mutual = layout.kind_channels[:, :labels].any(axis=1) & layout.kind_channels[:, labels:].any(axis=1)
+    returned, edge_count = float(layout.kind_slots @ is_mutual), graph.edge_count
+    if not returned:
+        return None
+    paths, closed, _ = closure(graph)
+    through = float(layout.degrees[:, 0].astype(float) @ layout.degrees[:, 1])
+    by_chance = edge_count * closed / max(paths, 1) + (through / edge_count) ** 2
+    if returned <= 2 * by_chance + 3 * math.sqrt(2 * by_chance + 1):
+        return None
+    low, high, upward = (
+        np.minimum(graph.source, graph.target),
+        np.maximum(graph.source, graph.target),
+        graph.source < graph.target,
+    )
+    pair = np.cumsum(np.r_[False, (low[1:] != low[:-1]) | (high[1:] != high[:-1])])
+    both_ways = (np.bincount(pair, upward) > 0) & (np.bincount(pair, ~upward) > 0)
+    keeps_upward = np.random.default_rng(0).random(len(both_ways)) < 0.5
+    return graph.with_edges(graph.edges[~both_ways[pair] | (upward == keeps_upward[pair])], graph.edge_labels, True)
 
 
 def _labelled_by_weight(graph: Graph, weights: str, model: Model | None) -> tuple[Graph, WeightUse]:
@@ -138,7 +175,8 @@ def _labelled_by_weight(graph: Graph, weights: str, model: Model | None) -> tupl
     if weights == "bins":
         use, (classes, class_names) = "bins", _bins(graph.weight)
     elif has_foes(graph):
-        use, classes, class_names = "signs", (graph.weight > 0).astype(np.uint8), ("negative", "positive")
+        use, classes = "signs", (graph.weight > 0).astype(np.uint8)
+        class_names = ("negative", "positive") if classes.any() else ("negative",)
     else:
         return graph, "ignored"
     label, names = _crossed(graph.label, graph.edge_labels, classes, class_names)

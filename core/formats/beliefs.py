@@ -40,8 +40,8 @@ def read_priors(given: Any, classes: list[str], ids: pl.Series, limits: Limits) 
 
 def as_priors(given: Any, classes: list[Any], node_count: int) -> Floats:
     """The priors that are `given` as a map of the `classes`, as one row, or as a row for each of `node_count` nodes."""
-    if isinstance(given, dict):
-        given = [given[name] for name in classes] if given.keys() == set(classes) else []
+    if hasattr(given, "keys") and set(classes) <= set(given.keys()):  # a dict, or pandas' Series or frame
+        given = np.transpose([given[name] for name in classes]) if set(given.keys()) == set(classes) else []
     priors = np.atleast_2d(_numbers(given))
     if priors.shape not in ((1, len(classes)), (node_count, len(classes))):
         raise InputError(f"It needs a number for each class: {_listed(classes)}.")

@@ -29,6 +29,8 @@ def _from_pandas(column: Any) -> pl.Series:
 
 def _plain(column: pl.Series) -> pl.Series:
     """pandas makes floats of whole numbers at the least excuse, and 2.0 must be the node that 2 is."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        return pl.Series([None] * len(column), dtype=pl.String)
     is_whole = column.dtype.is_float() and ((column == column.round()) & (column.abs() < LARGEST_WHOLE)).all()
     if is_whole or column.dtype == pl.Boolean:
         return column.cast(pl.Int64)

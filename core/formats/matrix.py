@@ -63,7 +63,7 @@ def read_matrix_graph(data: bytes, kind: Format, limits: Limits) -> EdgeTable:
     rows, columns = (pl.int_range(size, eager=True) + (kind == "mtx") for size in matrix.shape)
     if len(rows) == len(columns):
         return matrix_edges(kind, matrix, rows)
-    if kind == "npz" and isinstance(matrix, np.ndarray) and (edges := listed_edges(matrix)) is not None:
+    if isinstance(matrix, np.ndarray) and (edges := listed_edges(matrix)) is not None:
         source, target = pl.Series(edges[:, 0]), pl.Series(edges[:, 1])
         return EdgeTable(kind, source, target, notes=["Each row of the array is an edge."])
     return matrix_edges(kind, matrix, rows, columns)
@@ -77,7 +77,7 @@ def listed_edges(array: Array) -> Ints | None:
     could_be_ends = array[:, :2] if columns == 3 < rows else array if rows == 2 < columns else array[:0]
     if _are_node_numbers(could_be_ends):
         raise InputError(
-            f"A {rows:,} × {columns:,} array of whole numbers could be a list of edges or a two-sided matrix. "
+            f"A {rows:,} × {columns:,} array like this could be a list of edges or a two-sided matrix. "
             "Give edges as an m × 2 array or as a table with a header, and a matrix as a sparse one."
         )
     return None
@@ -97,6 +97,11 @@ def entries_of(matrix: sparse.sparray | Array, two_sided: bool) -> Edges:
     return replace(edges, weight=None) if (edges.weights_or_ones() == 1).all() else edges
 
 
+def told_apart(rows: pl.Series, columns: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The text ids of the `rows` and `columns` of a two-sided matrix, with a prefix if the two share any."""
+    return ("row:" + rows, "column:" + columns) if rows.is_in(columns.implode()).any() else (rows, columns)
+
+
 def matrix_edges(
     kind: str, matrix: sparse.sparray | Array, ids: pl.Series, column_ids: pl.Series | None = None
 ) -> EdgeTable:
@@ -108,8 +113,6 @@ def matrix_edges(
     edges = EdgeTable(kind, pl.Series(entries.source), pl.Series(entries.target), entries.weight, is_matrix=True)
     if column_ids is None:
         return replace(edges, nodes=ids, one_way=True)
-    ids, column_ids = ids.cast(pl.String), column_ids.cast(pl.String)
-    if ids.is_in(column_ids.implode()).any():
-        ids, column_ids = "row:" + ids, "column:" + column_ids
+    ids, column_ids = told_apart(ids.cast(pl.String), column_ids.cast(pl.String))
     note = "The matrix is not square, so its rows and columns are the two sides of a bipartite graph."
     return replace(edges, nodes=pl.concat([ids, column_ids]), first_side=ids, notes=[note])

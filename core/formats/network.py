@@ -1,6 +1,7 @@
 """Read any supported file as a graph with named nodes."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,11 @@ from core.formats.records import read_json_graph, read_markup
 from core.formats.table import read_table
 from core.formats.words import holds_classes, one_spelling
 from core.things.arrays import Ints
-from core.things.edges import Edges, join
+from core.things.edges import Edges, are_mutual, join
 from core.things.errors import InputError, blame
 from core.things.graph import NO_SIDE, Graph
+
+_COUNTED = "Repeated rows were counted, and the counts are the weights. Set weight=none to do without."
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ def read_network(
     limits
         On the sizes of both.
     """
+    if isinstance(given, str | PathLike):
+        raise InputError("read_network takes a file's bytes, as from Path(name).read_bytes().")
     options, limits = options or ReadOptions(), limits or Limits()
     return assemble(_read_edges(given, options, limits), options, nodes, limits)
 
@@ -98,6 +103,8 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
     limits.check("edges", graph.edge_count, f"The graph has {graph.edge_count:,} edges")
     if options.weight == NO_COLUMN:
         graph = graph.without_weights()
+        if options.directed is None and graph.directed and are_mutual(graph.edges):  # only the counts differed
+            graph = replace(graph, edges=graph.edges[graph.source < graph.target], directed=False)
     if edges.is_matrix:  # the two triangles of a matrix are no repeats
         graph = replace(graph, cleanup=replace(graph.cleanup, repeated_edges=0))
     notes = edges.notes + _notes_on_meaning(edges, graph)
@@ -118,7 +125,7 @@ def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) 
     if options.directed and not graph.directed:
         raise InputError("The graph was stored as undirected. Upload the file again with directed=true.")
     renumbered: Ints = np.arange(graph.node_count)
-    notes = list(reading.notes)
+    notes = [note for note in reading.notes if note != _COUNTED or not options.weight]
     if nodes is not None:
         frame, renumbered, listed = _with_table(frame, graph.source, graph.target, nodes, notes, limits)
         limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
@@ -262,7 +269,7 @@ def _notes_on_meaning(edges: EdgeTable, graph: Graph) -> list[str]:
     if graph.directed and edges.one_way is not None and not np.all(edges.one_way):
         notes.append("The edges that the file calls undirected count in both directions.")
     if edges.weight is None and graph.weight is not None:
-        notes.append("Repeated rows were counted, and the counts are the weights. Set weight=none to do without.")
+        notes.append(_COUNTED)
     if zeros := graph.cleanup.zero_weights:
         notes.append(f"A weight of zero, as given or as a sum, is no edge: {zeros:,} such were left out.")
     return notes

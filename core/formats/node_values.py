@@ -12,7 +12,7 @@ from core.formats.features import features_from_table
 from core.formats.frames import columns_of, is_frame
 from core.formats.ids import ABSENT
 from core.formats.table import Table
-from core.things.arrays import Ints
+from core.things.arrays import Array, Ints
 from core.things.errors import InputError
 from core.things.scores import UNKNOWN
 
@@ -24,8 +24,8 @@ def as_labels(given: Any, node_count: int, ids: Any = None) -> tuple[Ints, list[
     ----------
     given
         A label for each node, where None, NaN and "" are unknown. Or labels by id: a dict, a pandas Series, or a frame
-        of two columns. In an array or Series of integers the labels are the classes' numbers, and −1 is unknown; then
-        there are no names.
+        of two columns. Where there is a number for every node, −1 is unknown, and integers are the classes' own
+        numbers, which have no names.
     node_count, ids
         The graph's.
     """
@@ -36,16 +36,29 @@ def as_labels(given: Any, node_count: int, ids: Any = None) -> tuple[Ints, list[
         return _named(labels, _places(keys, node_count, ids), node_count)
     if isinstance(given, Mapping):
         return _named(given.values(), _places(given, node_count, ids), node_count)
-    if isinstance(given, str | bytes) or np.ndim(given) != 1:
+    values = _as_array(given)
+    if values.ndim != 1:
         raise InputError("It must hold a label for each node, or be a dict from node to label.")
-    places, values = _rows(given, node_count, ids), np.asarray(given)
-    if values.dtype.kind not in "iu":
-        return _named(given.to_numpy(object, na_value=None) if hasattr(given, "iloc") else given, places, node_count)
-    if values.min(initial=0) < UNKNOWN:
+    places = _rows(given, node_count, ids)
+    if values.dtype.kind == "f":  # integers that NaN has made floats of
+        return _named(
+            np.where(values == UNKNOWN, np.nan, values) if len(places) == node_count else values, places, node_count
+        )
+    if values.dtype.kind not in "iu" or len(places) < node_count:
+        return _named(given, places, node_count)
+    if values.min() < UNKNOWN:
         raise InputError("Classes are numbered from 0, and −1 is unknown.")
     codes = np.full(node_count, UNKNOWN)
     codes[places] = values
     return codes, None
+
+
+def _as_array(given: Any) -> Array:
+    """Without dimensions, if its rows differ in length."""
+    try:
+        return np.asarray(given)
+    except ValueError:
+        return np.array(None)
 
 
 def as_features(given: Any, node_count: int, ids: Any = None) -> Any:
@@ -63,8 +76,8 @@ def as_features(given: Any, node_count: int, ids: Any = None) -> Any:
         lines = pl.int_range(1, len(given) + 1, eager=True)
         table = Table([pl.Series(places), *columns], lines, "data frame", ["node", *names])
         return features_from_table(table, pl.int_range(node_count, eager=True))[0]
-    matrix = sparse.csr_array(given) if sparse.issparse(given) else np.asarray(given)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+    matrix = sparse.csr_array(given) if sparse.issparse(given) else _as_array(given)
+    if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise InputError("It must be a matrix of numbers, or a data frame.")
     if matrix.shape[0] != node_count:
         raise InputError(f"It has {matrix.shape[0]:,} rows, but the graph has {node_count:,} nodes.")
@@ -76,7 +89,7 @@ def as_features(given: Any, node_count: int, ids: Any = None) -> Any:
 def _rows(given: Any, node_count: int, ids: Any) -> Ints:
     """The node of each row: by pandas' index, unless that is a mere count of the rows."""
     if hasattr(given, "iloc"):
-        counts_rows = given.index.dtype.kind in "iu" and len(given) == node_count
+        counts_rows = given.index.dtype.kind in "iu" and np.array_equal(given.index, np.arange(node_count))
         if not counts_rows or (_looked_up(given.index, node_count, ids) != ABSENT).all():
             return _places(given.index, node_count, ids)
     if len(given) != node_count:
@@ -102,10 +115,14 @@ def _looked_up(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
     return np.array([exact.get(key, as_text.get(str(key), ABSENT)) for key in keys], np.int64)
 
 
+def _is_missing(label: Any) -> bool:
+    """NaN does not equal itself, and pandas' NA cannot tell."""
+    return label is None or (label == label) is not True or label == ""
+
+
 def _named(values: Iterable[Any], places: Ints, node_count: int) -> tuple[Ints, list[Any]]:
     labels = [value.item() if isinstance(value, np.generic) else value for value in values]
-    # Only NaN differs from itself.
-    present = {label for label in labels if label not in (None, "") and label == label}
+    present = {label for label in labels if not _is_missing(label)}
     classes = sorted(present, key=lambda label: (0, label) if isinstance(label, int | float) else (1, str(label)))
     number = {label: code for code, label in enumerate(classes)}
     codes = np.full(node_count, UNKNOWN)

@@ -10,9 +10,10 @@ from scipy import sparse
 from core.formats import words
 from core.formats.edge_list import read_edge_list
 from core.formats.frames import columns_of, is_frame
-from core.formats.matrix import entries_of, listed_edges
+from core.formats.matrix import entries_of, listed_edges, told_apart
 from core.formats.network import Network, assemble
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
+from core.formats.records import text_column
 from core.formats.table import Table
 from core.things.arrays import Array
 from core.things.errors import InputError
@@ -51,6 +52,8 @@ def as_graph(
         edge attributes, or be "none".
     """
     check_flags(directed=directed)
+    if not all(name is None or isinstance(name, str) for name in (source, target, weight, label)):
+        raise InputError("`source`, `target`, `weight` and `label` are the names of columns, as text.")
     options = ReadOptions(directed, "edgelist", source, target, weight, label)
     if is_frame(data) and (source or target or not _is_matrix(data)):
         return _from_edge_frame(data, options)
@@ -76,7 +79,7 @@ def _from_array(data: Any, directed: bool | None) -> Graph:
     except ValueError:  # rows of unequal length
         raise InputError(_FORMS) from None
     if array.ndim == 2 and array.shape[1] == 2 and array.dtype.kind in "UO":
-        ends = pl.DataFrame({"source": array[:, 0].astype(str), "target": array[:, 1].astype(str)})
+        ends = pl.DataFrame([text_column(array[:, 0].tolist(), "source"), text_column(array[:, 1].tolist(), "target")])
         return _from_edge_frame(ends, ReadOptions(directed, "edgelist"))
     if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
         raise InputError(_FORMS)
@@ -103,32 +106,52 @@ def _from_matrix(matrix: Any, directed: bool | None, ids: list[Any] | None = Non
     )
 
 
+def _with_row_names(frame: Any) -> tuple[list[pl.Series], list[Any], list[Any] | None]:
+    """The columns, their names, and the rows' names: an index that is no mere count, or a first column of text."""
+    columns, names = columns_of(frame), list(frame.columns)
+    index = getattr(frame, "index", None)
+    if index is not None and (list(index) != list(range(len(frame))) or frame.columns.name is not None):
+        return columns, names, list(index)
+    if len(columns) > 2 and columns[0].dtype == pl.String and columns[0].is_unique().all():
+        return columns[1:], names[1:], columns[0].to_list()
+    return columns, names, None
+
+
 def _is_matrix(frame: Any) -> bool:
-    """A frame of numbers is one if its rows and columns have the same names, or if it cannot be a list of edges."""
-    names, rows = list(frame.columns), getattr(frame, "index", None)
-    if not all(column.dtype.is_numeric() for column in columns_of(frame)):
+    """Whether a frame of numbers cannot be a list of edges. One that could be either is refused."""
+    columns, names, rows = _with_row_names(frame)
+    texts = list(map(str, frame.columns))
+    has_ends = words.find(words.SOURCE, texts) is not None and words.find(words.TARGET, texts) is not None
+    if has_ends or words.look_like_names(list(texts[:2])) or not all(column.dtype.is_numeric() for column in columns):
         return False
-    texts = list(map(str, names))
-    if words.find(words.SOURCE, texts) is not None and words.find(words.TARGET, texts) is not None:
-        return False
-    if rows is not None and (rows.dtype.kind not in "iu" or frame.columns.name is not None):  # as from a crosstab
+    if rows is not None and sorted(map(str, rows)) == sorted(map(str, names)):
         return True
-    is_square = len(frame) == len(names) > 2 and not words.look_like_names(list(texts))
-    return is_square or (len(names) > EDGE_COLUMNS and not words.look_like_names(list(texts[:2])))
+    is_crosstab = getattr(frame.columns, "name", None) is not None
+    if is_crosstab or len(columns) > EDGE_COLUMNS or (rows is None and len(frame) == len(columns) > 2):
+        return True
+    if all(column.drop_nulls().cast(pl.Float64).is_in([0.0, 1.0]).all() for column in columns) and len(frame) > 2:
+        return True
+    if rows is not None and len(columns) == len(texts) and not all(isinstance(row, int) for row in rows):
+        raise InputError(
+            "This data frame could be a list of edges or a matrix. For edges, name the ends with as_graph's `source` "
+            "and `target`. For a matrix, give a sparse one."
+        )
+    return False
 
 
 def _from_matrix_frame(frame: Any, directed: bool | None) -> Graph:
     """An empty cell is no edge. Rows without names of their own stand as the columns do."""
-    names, rows = list(frame.columns), list(getattr(frame, "index", range(len(frame))))
-    matrix = np.column_stack([column.cast(pl.Float64).fill_nan(0).fill_null(0) for column in columns_of(frame)])
-    place = {str(name): index for index, name in enumerate(names)}
+    columns, names, rows = _with_row_names(frame)
+    matrix = np.column_stack([column.cast(pl.Float64).fill_nan(0).fill_null(0) for column in columns])
+    if rows is None and len(frame) == len(names):
+        return _from_matrix(matrix, directed, names)
+    rows, place = rows or list(range(len(frame))), {str(name): index for index, name in enumerate(names)}
     if sorted(map(str, rows)) == sorted(place) and len(place) == len(names):
         return _from_matrix(matrix[:, [place[str(row)] for row in rows]], directed, rows)
-    if rows == list(range(len(names))):
-        return _from_matrix(matrix, directed, names)
-    if place.keys() & set(map(str, rows)):
-        rows, names = [f"row:{row}" for row in rows], [f"column:{name}" for name in names]
-    return _from_matrix(matrix, directed, rows + names, two_sided=True)
+    as_text = pl.Series(map(str, rows)), pl.Series(map(str, names))
+    apart = pl.concat(told_apart(*as_text))
+    ids = rows + names if apart.equals(pl.concat(as_text)) else apart.to_list()
+    return _from_matrix(matrix, directed, ids, two_sided=True)
 
 
 def _from_edge_frame(frame: Any, options: ReadOptions) -> Graph:
@@ -164,7 +187,7 @@ def _from_networkx(graph: Any, options: ReadOptions) -> Graph:
         label=label if labelled else None,
         edge_labels=tuple(names.tolist()) if labelled else (),
         one_way=graph.is_directed(),
-        directed=options.directed,
+        directed=graph.is_directed() if options.directed is None else options.directed,
         side=_networkx_sides(graph, ends),
         ids=list(graph),
     )

@@ -17,7 +17,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from core.things.arrays import Array
 
-MAX_WIDTH = 256
 IN_FLIGHT = 1024  # lanes that prefetches may have asked for
 UNROLLED = 16  # products of wider vectors loop over the lanes that matter
 NEGLIGIBLE = 2.0**-24  # a lane below this adds nothing to such a product

@@ -31,7 +31,7 @@ def cluster(
     graph: Any,
     groups: int | None = None,
     *,
-    max_groups: int = DEFAULT_MAX_GROUPS,
+    max_groups: int | None = None,
     method: Method = "iac",
     weights: Weights = "ignore",
     directed: bool | None = None,
@@ -64,7 +64,7 @@ def cluster(
     meaning = interpret(as_graph(graph, directed=directed), weights)
     graph = meaning.graph
     check_groups(graph, groups)
-    limit = groups or min(max_groups, MAX_GROUPS, affordable_groups(graph), graph.node_count)
+    limit = groups or min(max_groups or DEFAULT_MAX_GROUPS, MAX_GROUPS, affordable_groups(graph), graph.node_count)
     scorer = Scorer(graph, degree_corrected=False)
     with reproducible():
         control.report("looking at the spectrum", 0.05)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from core.formats.frames import columns_of, is_frame
 from core.formats.node_values import as_labels
 from core.things.errors import InputError, blame
 from core.things.scores import UNKNOWN, Scores, confusion, score
@@ -14,17 +15,14 @@ def compare(truth: Any, found: Any) -> Scores:
 
     Parameters
     ----------
-    truth
-        Labels in any form that `classify` takes as `known`.
-    found
-        The result of `infer`, `cluster` or `classify`, or labels as `truth` is.
+    truth, found
+        Each is the result of `infer`, `cluster` or `classify`, or labels in any form that `classify` takes as `known`.
     """
-    ids = getattr(found, "ids", None)
-    if isinstance(found, dict):
-        ids = list(found)
-    elif hasattr(found, "iloc"):
-        ids = list(found.index)
-    found = getattr(found, "assignment", found)
+    truth, found, ids = _by_id(truth), getattr(found, "assignment", found), getattr(found, "ids", None)
+    if is_frame(found) and len(found.columns) == 2:
+        ids = columns_of(found)[0]
+    elif isinstance(found, dict) or hasattr(found, "iloc"):
+        ids = list(found.keys())
     with blame("found"):
         groups = as_labels(found, len(found) if hasattr(found, "__len__") else 0, ids)[0]
     with blame("truth"):
@@ -34,3 +32,10 @@ def compare(truth: Any, found: Any) -> Scores:
         raise InputError("No node has a label in both `truth` and `found`.")
     classes, groups = (np.unique(codes[both], return_inverse=True)[1] for codes in (classes, groups))
     return score(confusion(classes, groups, int(groups.max()) + 1))
+
+
+def _by_id(labels: Any) -> Any:
+    """A result as its labels. Two graphs may hold the same nodes in different orders."""
+    if not hasattr(labels, "assignment"):
+        return labels
+    return labels.assignment if labels.ids is None else dict(zip(labels.ids, labels.assignment, strict=True))

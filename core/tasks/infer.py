@@ -30,7 +30,7 @@ def infer(
     *,
     model: Model | None = None,
     learn_model: bool = False,
-    max_groups: int = DEFAULT_MAX_GROUPS,
+    max_groups: int | None = None,
     degree_corrected: bool | None = None,
     method: Method = "belief_propagation",
     weights: Weights = "ignore",
@@ -83,7 +83,10 @@ def infer(
     model = check_request(graph, groups, model, degree_corrected)
 
     schedule = _schedule(graph, model is not None, tolerance, max_sweeps, control)
-    effort, limit = Effort(schedule, restarts), min(max_groups, MAX_GROUPS, affordable_groups(graph))
+    effort, limit = (
+        Effort(schedule, restarts),
+        min(max_groups or DEFAULT_MAX_GROUPS, MAX_GROUPS, affordable_groups(graph)),
+    )
     scorer, candidates = Scorer(graph, model.degree_corrected if model else degree_corrected), []
     learnt = model is None or learn_model
     with reproducible():

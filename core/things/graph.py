@@ -110,7 +110,7 @@ class Graph:
         return cls(node_count, edges, loops, directed, edge_labels, side, ids, cleanup)
 
     def with_edges(self, edges: Edges, edge_labels: tuple[str, ...], directed: bool) -> "Graph":
-        """A graph on the same nodes, made of the rows `edges`, whose labels index `edge_labels`."""
+        """A graph on the same nodes, made of the rows `edges` alone, with these `edge_labels`, `directed` or not."""
         return Graph.from_edges(
             self.node_count, **vars(edges), edge_labels=edge_labels, directed=directed, side=self.side, ids=self.ids
         )

@@ -111,6 +111,8 @@ def grouping_outcome(
         notes.append("The edges of nodes that link to nearly all others were left out: they tell nothing of groups.")
     if grouping.edge_use.direction == "ignored" and not model_given:
         notes.append("Every edge runs both ways, so direction tells nothing, and the model is undirected.")
+    if grouping.edge_use.reciprocity == "discounted":
+        notes.append("More edges are returned than groups could explain, so a pair linked both ways counted once.")
     if grouping.stopped_at_max_groups:
         notes.append(f"The search stopped at {grouping.groups} groups, the most allowed. The graph may support more.")
     described = result(

@@ -28,6 +28,9 @@ class EdgeUse(Part):
     labels: Literal["used", "ignored", "none"]
     weights: Literal["signs", "bins", "ignored", "none"]
     universal_hubs: Literal["ignored", "none"]
+    reciprocity: Literal["discounted", "none"] = Field(
+        default="none", description="Whether a pair that is linked both ways counted once."
+    )
 
 
 class Candidate(Part):

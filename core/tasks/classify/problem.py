@@ -41,11 +41,11 @@ class Problem:
 
     @cached_property
     def hostile_labels(self) -> Array:
-        """For each edge label, whether it links foes."""
-        hostile = np.zeros(self.graph.label_count, bool)
+        """For each edge label of `block_graph`, whether it links foes."""
+        hostile = set()
         if self.strength is not None and self.graph.label is not None:
-            hostile[self.graph.label[self.strength < 0]] = True
-        return hostile
+            hostile = {self.graph.edge_labels[label] for label in np.unique(self.graph.label[self.strength < 0])}
+        return np.array([name in hostile for name in self.block_graph.edge_labels or ("",)])
 
     @cached_property
     def block_graph(self) -> Graph:
