@@ -4,90 +4,81 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from core.drawing import edges_between, positions, ring
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Floats, Ints, sums
 from core.things.graph import Graph
+from core.things.scores import plurality
 from worker.answers import Answers
 
 LISTED_NODES = 10_000
-DRAWN_NODES, DRAWN_EDGES = 3000, 25_000
+DRAWN_NODES, DRAWN_EDGES, DRAWN_GROUPS = 3000, 25_000, 256
 MATRIX_SIDE = 200
+VIEWS = 20  # beside the levels and the first dozen
 
 
 class Pictures:
     def __init__(self, answers: Answers, graph: Graph | None) -> None:
-        self._answers, self._graph = answers, graph
-        found = answers.memberships
-        self._count, self._groups, self._sizes, self._assignment = (
-            len(found),
-            found.groups,
-            found.sizes,
-            found.assignment,
-        )
+        self._answers, self._graph, self._shown = answers, graph, answers.level
+        self._count, self._groups = len(answers.ids), answers.groups
         self._listed = np.arange(0, self._count, -(-self._count // LISTED_NODES))
         self._rank = np.argsort(self._nested_order())
-        self._links = None if graph is None else edges_between(graph, found.assignment, self._groups)
-        self._degree = None if graph is None else graph.degrees.sum(axis=1)
         self._drawn = graph is not None and self._count <= DRAWN_NODES and graph.edge_count <= DRAWN_EDGES
 
     def data(self) -> dict[str, Any]:
         nodes = {"id": self._answers.ids.gather(self._listed).cast(pl.String).to_list()}
-        levels = np.geomspace(1, self._groups, 30).round().astype(int).tolist() if self._answers.merges else []
-        counts = sorted({*levels, *range(2, min(len(self._answers.merges) + 1, 12) + 1), self._groups} - {1} or {1})
-        data: dict[str, Any] = {"nodes": nodes, "views": [self._view(count) for count in counts]}
-        if self._graph and self._degree is not None:
-            nodes["degree"] = self._degree[self._listed].astype(int).tolist()
-            data["matrix"] = self._matrix(self._graph, self._degree)
-            data["network"] = self._network(self._graph) if self._drawn else None
+        counts = {level.groups for level in self._answers.levels}
+        if self._shown.merges:
+            counts |= {
+                *np.geomspace(2, self._groups, VIEWS).round().astype(int).tolist(),
+                *range(2, 13)[: self._groups - 1],
+            }
+        data: dict[str, Any] = {"nodes": nodes, "views": [self._view(count) for count in sorted(counts)]}
+        if self._graph:
+            degree = self._graph.degrees.sum(axis=1) if self._answers.degrees is None else self._answers.degrees
+            nodes["degree"] = degree[self._listed].tolist()
+            data["matrix"] = self._matrix(self._graph, degree)
+            data["network"] = self._network(self._graph, degree) if self._drawn else None
         return data
 
     def _nested_order(self) -> Ints:
-        """An order of the groups in which those of every coarser view stand together."""
+        """An order of the groups in which those that join stand together."""
         members = [[group] for group in range(self._groups)]
-        for merge in self._answers.merges:
+        for merge in self._shown.merges:
             members[merge.kept] += members[merge.absorbed]
             members[merge.absorbed] = []
         return np.concatenate([np.array(joined, int) for joined in members])
 
     def _view(self, groups: int) -> dict[str, Any]:
-        answers = self._answers.viewed(groups if groups < self._groups else None)
-        coarse = np.arange(groups) if answers.coarse is None else answers.coarse
-        joining = sparse.csr_array((np.ones(self._groups), (np.arange(self._groups), coarse)))
-        part = answers.part(self._listed)
-        assignment, certainty = part.assignment, part.probability
-        whole = len(self._listed) == self._count
-        view = {
+        """`coarse` is where most of each recommended group goes. A finer view has none."""
+        answers = self._answers.viewed(None if groups == self._groups else groups)
+        part, level = answers.part(self._listed), answers.level
+        everyone = level.assignment if answers.coarse is None else answers.coarse.astype(np.int32)[level.assignment]
+        if level is self._shown:
+            coarse = np.arange(groups) if answers.coarse is None else answers.coarse
+        else:
+            coarse = plurality(self._shown.assignment, self._groups, everyone)
+        view: dict[str, Any] = {
             "groups": groups,
-            "coarse": coarse,
-            "sizes": np.bincount(assignment, minlength=groups) if whole else (self._sizes @ joining).astype(int),
-            "group": assignment,
-            "percent": np.round(100 * certainty).astype(np.uint8),
+            "coarse": coarse if groups <= self._groups else None,
+            "sizes": np.bincount(part.assignment if len(part) == self._count else everyone, minlength=groups),
+            "group": np.ascontiguousarray(part.assignment),
+            "percent": np.round(100 * part.probability).astype(np.uint8),
         }
-        if self._links is not None:
-            links = np.ascontiguousarray(joining.T @ self._links @ joining)
-            view["links"] = links.astype(np.int64)
-            if not self._drawn:
-                view["places"] = _rounded(
-                    self._group_places(links, np.argsort(np.argsort(self._rank @ joining / joining.sum(axis=0))))
-                )
+        if self._graph and not self._drawn and groups <= DRAWN_GROUPS:
+            links = edges_between(self._graph, everyone, groups)
+            order = sums(everyone[self._listed], self._rank[self._shown.assignment[self._listed]], groups)
+            order /= np.maximum(np.bincount(everyone[self._listed], minlength=groups), 1)
+            view |= {
+                "links": links.astype(np.int64),
+                "places": _rounded(_group_places(links, order.argsort().argsort())),
+            }
         return view
 
-    @staticmethod
-    def _group_places(links: Floats, rank: Ints) -> Floats:
-        between = (links + links.T) * (1 - np.eye(len(links)))
-        source, target = np.nonzero(np.triu(between))
-        ends = between.sum(axis=1)
-        return positions(
-            ring(len(links))[rank], source, target, between[source, target] / np.sqrt(ends[source] * ends[target])
-        )
-
-    def _network(self, graph: Graph) -> dict[str, Any]:
+    def _network(self, graph: Graph, degree: Ints) -> dict[str, Any]:
         """Edges within a group pull harder, so that groups can be told apart by eye."""
-        group, rng = self._assignment, np.random.default_rng(0)
+        group, rng = self._shown.assignment, np.random.default_rng(0)
         start = 0.7 * ring(self._groups)[self._rank[group]] + rng.normal(0, 0.15, (self._count, 2))
-        degree = graph.degrees.sum(axis=1)
         pull = 2.5 / np.minimum(degree[graph.source], degree[graph.target]) ** 0.8
         places = positions(
             start, graph.source, graph.target, pull * np.where(group[graph.source] == group[graph.target], 1, 0.3)
@@ -98,13 +89,22 @@ class Pictures:
         """Nodes stand by group, and within it by falling degree. In a large graph, many share a cell."""
         side = min(self._count, MATRIX_SIDE)
         rank: Ints = self._rank.astype(np.uint16 if self._groups <= 256 else np.int64)  # 16 bits sort in linear time
-        key = rank[self._assignment] << 8 | (255 - 8 * np.log2(degree + 1)).astype(np.uint8)
+        key = rank[self._shown.assignment] << 8 | (255 - 8 * np.log2(degree + 1)).astype(np.uint8)
         cell = np.empty(self._count, np.int32)
         cell[np.argsort(key, kind="stable")] = np.arange(self._count) * side // self._count
         members = np.bincount(cell)
         density = edges_between(graph, cell, side) / np.outer(members, members)
         order = np.argsort(self._rank)
-        return {"density": density.astype(np.float32), "order": order, "ends": np.cumsum(self._sizes[order])}
+        ends = np.cumsum(self._shown.memberships.sizes[order])
+        return {"density": density.astype(np.float32), "order": order, "ends": ends}
+
+
+def _group_places(links: Floats, rank: Ints) -> Floats:
+    between = (links + links.T) * (1 - np.eye(len(links)))
+    source, target = np.nonzero(np.triu(between))
+    ends = between.sum(axis=1)
+    pull = between[source, target] / np.sqrt(ends[source] * ends[target])
+    return positions(ring(len(links))[rank], source, target, pull)
 
 
 def _rounded(places: Floats) -> list[list[float]]:

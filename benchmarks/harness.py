@@ -1,5 +1,6 @@
 """A real server, and a stopwatch. A benchmark's parts are generators of table rows."""
 
+import re
 import statistics
 import tempfile
 import time
@@ -65,6 +66,16 @@ def timed_job(http, route, files=None, *, repeats=5, **fields):
     return seconds, ok(reply)
 
 
+def peak_of_job(server, route, **fields):
+    """One job's seconds, the job, and its worker's peak of resident bytes, by Linux's /proc."""
+    workers = [Path("/proc", str(worker.pid)) for worker in server.workers()]
+    for worker in workers:
+        (worker / "clear_refs").write_text("5")  # resets the peak
+    seconds, job = timed_job(server.http, route, repeats=1, **fields)
+    peaks = (re.search(r"VmHWM:\s*(\d+)", (worker / "status").read_text())[1] for worker in workers)
+    return seconds, job, 1024 * max(map(int, peaks))
+
+
 def store(http, edges, truth, **options):
     """Upload an edge array, with each node's group as the attribute `group`. Returns the graph's id."""
     edges = pl.DataFrame(edges, ["source", "target", "label"][: edges.shape[1]], orient="row")
@@ -73,9 +84,9 @@ def store(http, edges, truth, **options):
     return ok(http.post("/v1/graphs", files=files, data=options), 201)["id"]
 
 
-def column(http, job, name="group"):
+def column(http, job, name="group", **view):
     """A column of the job's answers, for nodes whose ids are their numbers."""
-    frame = pl.read_parquet(http.get(job["links"]["nodes_parquet"]).content)
+    frame = pl.read_parquet(http.get(job["links"]["nodes_parquet"], params=view).content)
     return frame.sort(pl.col("node").cast(int))[name].to_numpy()
 
 

@@ -1,21 +1,8 @@
-"""Time and peak memory as the graph grows. The peaks are read from Linux's /proc."""
+"""Time and peak memory as the graph grows."""
 
-import re
-from pathlib import Path
-
-from benchmarks.harness import duration, serving, timed, timed_job
+from benchmarks.harness import duration, peak_of_job, serving, timed
+from core.searching.memory import sweep_memory
 from tests.calls import ok, result
-from worker.jobs.kind import sweep_memory
-
-
-def _measured(server, route, **fields):
-    """One job's seconds, the job, and its worker's peak of resident bytes."""
-    workers = [Path("/proc", str(worker.pid)) for worker in server.workers()]
-    for worker in workers:
-        (worker / "clear_refs").write_text("5")  # resets the peak
-    seconds, job = timed_job(server.http, route, repeats=1, **fields)
-    peaks = (re.search(r"VmHWM:\s*(\d+)", (worker / "status").read_text())[1] for worker in workers)
-    return seconds, job, 1024 * max(map(int, peaks))
 
 
 def _row(groups, mean_degree, epsilon, edges):
@@ -24,12 +11,12 @@ def _row(groups, mean_degree, epsilon, edges):
         graph = result(server.http, "generate", model=model, node_count=nodes)["graph"]
         server.stop()  # so that nothing of the generation counts
         with server:
-            seconds, job, peak = _measured(server, "infer", graph=graph, model=model)
+            seconds, job, peak = peak_of_job(server, "infer", graph=graph, model=model)
             row = {"edges": f"{edges // 10**6}M, q = {groups}"}
             row["a sweep"] = duration(job["timings"]["compute_s"] / job["result"]["sweeps"])
             row["model given"] = f"{duration(seconds)}, {peak / 1e6:,.0f} MB"
             for name, route in {"q given": "infer", "cluster, q given": "cluster"}.items():
-                seconds, job, peak = _measured(server, route, graph=graph, groups=groups)
+                seconds, job, peak = peak_of_job(server, route, graph=graph, groups=groups)
                 row[name] = f"{duration(seconds)}, {peak / 1e6:,.0f} MB"
     return row | {"memory bound": f"{sweep_memory(edges, nodes, groups) / 1e6:,.0f} MB"}
 

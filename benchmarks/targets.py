@@ -14,12 +14,11 @@ from scipy.sparse.linalg import cg
 
 from benchmarks.bethe_hessian import bethe_hessian
 from benchmarks.cases import CASES, adjacency, case, equal_groups
-from benchmarks.graph_tool_peer import minimize_blockmodel_dl
 from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT, column, duration, serving, store, timed, timed_job
 from tests import reference
 from tests.calls import CLUBS, KARATE, upload
 from tests.graphs import dense_planted, edges_of
-from tests.reference import IAC_MODELS, as_csv, data_file
+from tests.reference import IAC_MODELS, as_csv
 from tests.scores import errors, overlap
 from tests.servers import Cavity
 
@@ -46,23 +45,6 @@ def planted():
                 ratios[given].append(peer / seconds)
     for given, row in rows.items():
         yield row | {"times as fast": f"{statistics.geometric_mean(ratios[given]):.1f}"}
-
-
-def real():
-    if not HAS_PUBLISHED:
-        yield LEFT_OUT
-        return
-    with serving() as server:
-        for name in ("graph-challenge-1k", "facebook-pages", "internet-routers"):
-            graph = upload(server.http, data_file(name, "edges").read_bytes())
-            seconds, job = timed_job(server.http, "infer", graph=graph["id"])
-            row = {"nothing given": name, "Cavity": duration(seconds), "groups": job["result"]["groups"]}
-            peers = []
-            if graph["node_count"] <= 1000:
-                edges = edges_of(reference.real_graph(name)[0].graph)
-                peers = [run[0] for seed in range(3) if (run := minimize_blockmodel_dl(edges, 1000, seed))]
-            peer = statistics.median(peers) if peers else None
-            yield row | {"graph-tool": f"{duration(peer)} ({peer / seconds:.0f}×)" if peer else "not run"}
 
 
 def cluster():
@@ -160,4 +142,4 @@ def start():
                 yield {"ready after": name, "time": duration(time.perf_counter() - began)}
 
 
-PARTS = (planted, real, cluster, classify, detectability, uploads, karate, start)
+PARTS = (planted, cluster, classify, detectability, uploads, karate, start)

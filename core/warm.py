@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from core.api import Model, classify, generate, infer, read_network
 from core.drawing import positions, ring
 from core.fitting.beliefs import Beliefs, Marginals
+from core.fitting.blockstate import BlockState, Setting
 from core.fitting.degrees import rewired
 from core.fitting.likelihood import couplings_of
 from core.kernels.compiled import CACHE_DIR
@@ -16,6 +17,7 @@ from core.kernels.gather import gather
 from core.kernels.layout import layout_of
 from core.kernels.triangles import closure
 from core.kernels.vector import aligned
+from core.things.control import Control
 from core.things.graph import Graph
 
 WIDTHS = (128, 64, 32, 16, 8, 4, 2)  # more than 128 groups are rare, and compile on first use
@@ -25,6 +27,7 @@ def warm_up() -> None:
     """Processes that start together share the work: each takes what no other has, and then loads the rest."""
     graph = generate(Model.symmetric(2, 4, 0.1), 40)[0]
     steps = {f"width{width}": functools.partial(_sweeps, width) for width in WIDTHS} | {"others": _others}
+    steps = {"moves": _moves, "joins": _joins, "doubts": _doubts} | steps
     for patience in (0, -1):
         for name in list(steps):
             with suppress(Timeout), FileLock(CACHE_DIR / f"{name}.lock", patience):
@@ -40,6 +43,23 @@ def _sweeps(width: int, graph: Graph) -> None:
         beliefs.couple(couplings_of(Model.symmetric(width, 4, 0.5), graph))
         beliefs.start(Marginals(np.eye(width), np.zeros(graph.node_count, int)))
         beliefs.sweep()
+
+
+def _halves(graph: Graph) -> BlockState:
+    return BlockState.of(Setting(graph, True, np.random.default_rng(0), Control()), np.arange(graph.node_count) % 2, 2)
+
+
+def _moves(graph: Graph) -> None:
+    state = BlockState.by_modularity(_halves(graph).setting).split(5).moved("communities", [1])
+    state.description_length()
+
+
+def _joins(graph: Graph) -> None:
+    _halves(graph).joined_to("blocks", 1).counts()
+
+
+def _doubts(graph: Graph) -> None:
+    _halves(graph).propagated("blocks", 1, 1)
 
 
 def _others(graph: Graph) -> None:

@@ -18,9 +18,27 @@ def need(found, what):
 @pytest.fixture(scope="session", autouse=True)
 def _kernels():
     """Compile once, here, so that no server's start has to."""
+    import numba
+
     from core.warm import warm_up
 
     warm_up()
+    numba.set_num_threads(1)  # tests run side by side, and threads that wait for a busy core are very slow
+
+
+@pytest.fixture
+def all_threads():
+    """A call that runs a job with as many threads as there are cores."""
+    import numba
+
+    def run(job, *arguments):
+        numba.set_num_threads(numba.config.NUMBA_NUM_THREADS)
+        try:
+            return job(*arguments)
+        finally:
+            numba.set_num_threads(1)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,9 @@ from tests.scores import nmi
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("REFERENCE_DIR", ROOT.parent / "shared"))
+# The rule for the recommended level was chosen on the first six.
+CHOSEN_ON = ("polbooks", "polblogs", "citeseer", "wiki", "yeast-ppi", "github")
+HELD_OUT = ("football", "cora", "facebook-pages", "fb100-caltech", "internet-as", "digits-neighbours")
 LABELLED = ("karate", "polbooks", "football", "adjnoun", "polblogs", "graph-challenge-1k", "cora", "citeseer")
 # Overlap, estimated overlap and free energy with the true model, by the program of Decelle et al.
 CASE_VALUES = {"A": (0.6628, 0.6639, -0.169778), "B": (0.7092, 0.7128, -14.2527), "C": (0.9639, 0.9644, -8.22292)}

@@ -2,7 +2,8 @@
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import normalized_mutual_info_score
+from scipy.special import gammaln
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 
@@ -27,3 +28,33 @@ def purity(truth, found):
     """The share of the labelled nodes that are with the majority of their group."""
     labelled = truth >= 0
     return contingency_matrix(truth[labelled], found[labelled]).max(axis=0).sum() / labelled.sum()
+
+
+def ari(truth, found):
+    return adjusted_rand_score(truth, found)
+
+
+def description_length(graph, groups):
+    """Of a simple undirected graph under the flat degree-corrected model (Peixoto 2017), over its linked nodes."""
+
+    def log_factorials(counts):
+        return gammaln(np.asarray(counts) + 1.0).sum()
+
+    def log_multisets(kinds, items):
+        return (gammaln(kinds + items) - gammaln(kinds) - gammaln(items + 1.0)).sum()
+
+    degrees = graph.degrees[:, 0]
+    named = np.full(len(groups), -1)
+    named[degrees > 0] = np.unique(groups[degrees > 0], return_inverse=True)[1]
+    sizes, ends = np.bincount(named[degrees > 0]), np.bincount(named[np.r_[graph.source, graph.target]])
+    first, second = np.sort([named[graph.source], named[graph.target]], axis=0)
+    blocks = np.unique(first * len(sizes) + second, return_counts=True)[1]
+
+    edges = (
+        log_factorials(ends) - log_factorials(blocks) - log_factorials(degrees) - np.log(2) * (first == second).sum()
+    )
+    partition = log_factorials(sizes.sum()) - log_factorials(sizes) + np.log(sizes.sum())
+    partition += log_multisets(len(sizes), sizes.sum() - len(sizes))
+    return (
+        edges + partition + log_multisets(sizes, ends) + log_multisets(len(sizes) * (len(sizes) + 1) // 2, len(first))
+    )

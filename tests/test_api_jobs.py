@@ -69,15 +69,15 @@ def test_nodes_come_in_pages_files_and_coarser_views(http):
         reply = ok(http.get(page))
         nodes, page = nodes + reply["nodes"], reply["next"]
     table = pl.read_csv(http.get(links["nodes_csv"]).content, schema_overrides={"node": pl.String})
-    assert table.columns == ["node", "group", "p_0", "p_1", "p_2", "p_3"]
+    assert table.columns == ["node", "group", "p_0", "p_1", "p_2", "p_3", "probability", "degree"]
     assert table["node"].to_list() == [node["id"] for node in nodes] == [str(k) for k in range(12_000)]
-    assert np.allclose(table[:, 2:].to_numpy(), [node["marginals"] for node in nodes])
+    assert np.allclose(table[:, 2:6].to_numpy(), [node["marginals"] for node in nodes])
     assert pl.read_parquet(http.get(links["nodes_parquet"]).content)[:, :2].equals(table[:, :2])
     assert (np.diff(np.bincount(table["group"])) <= 0).all()
 
     merge, coarse = job["result"]["merges"][0], pl.read_csv(http.get(links["nodes_csv"], params={"groups": 3}).content)
     assert np.allclose(coarse["p_0"], table[f"p_{merge['kept']}"] + table[f"p_{merge['absorbed']}"], atol=1e-6)
-    assert "found 4" in refusal(http.get(links["nodes"], params={"groups": 5}))
+    assert "up to 4" in refusal(http.get(links["nodes"], params={"groups": 5}))
     assert "Did you mean `groups`" in refusal(http.get(links["nodes"], params={"group": 2}))
 
 

@@ -89,7 +89,7 @@ def test_examples_and_coarser_views_on_a_narrow_screen(page, embedded):
     run(page, "No groups found")
     page.get_by_role("button", name="Planted groups").click()
     run(page, "4 groups found")
-    page.get_by_label("Coarser views").first.press("ArrowLeft")
+    page.get_by_label("Coarser and finer views").first.press("ArrowLeft")
     expect(page.get_by_role("img", name="The network").locator(".legendtext")).to_have_count(3)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

@@ -4,13 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.special import xlogy
 
-from core.api import Model, ReadOptions, compare, infer, read_network
-from core.fitting.merging import merge_order
+from core.api import ReadOptions, compare, infer, read_network
 from core.things.graph import Graph
 from tests.graphs import blocks, dense_planted, edges_of, karate, noise, planted, symmetric
-from tests.scores import errors, nmi, overlap, purity
+from tests.scores import ari, errors, nmi, overlap, purity
 
 
 def test_real_graphs(shared):
@@ -137,28 +135,6 @@ def test_a_search_that_hits_max_groups_says_so():
     assert max(free.candidates, key=lambda candidate: candidate.score).groups == 6
 
 
-@pytest.mark.parametrize(("directed", "corrected"), list(itertools.product([False, True], repeat=2)))
-def test_each_merge_is_the_cheapest(directed, corrected):
-    rng = np.random.default_rng(3)
-    affinity = rng.random((2, 6, 6)) ** 2
-    affinity = affinity if directed else affinity + affinity.swapaxes(1, 2)
-    model = Model(rng.dirichlet(np.full(6, 5)), affinity, ("a", "b"), directed, corrected)
-
-    def likelihood(names):
-        member = np.eye(6)[names][:, np.unique(names)]
-        edges, sizes = 1000 * member.T @ model.block_edges @ member, model.group_sizes @ member
-        room = np.outer(edges.sum(axis=(0, 2)), edges.sum(axis=(0, 1))) if corrected else np.outer(sizes, sizes)
-        return xlogy(edges, edges / room).sum() / (1 if directed else 2)
-
-    names = np.arange(6)
-    for merge in merge_order(model, 1000):
-        joins = {(a, b): np.where(names == b, a, names) for a, b in itertools.combinations(np.unique(names), 2)}
-        best = max(joins, key=lambda pair: likelihood(joins[pair]))
-        assert (merge.kept, merge.absorbed) == best
-        assert merge.cost == pytest.approx(likelihood(names) - likelihood(joins[best]))
-        names = joins[best]
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_scores_equal_independent_ones(seed):
     rng = np.random.default_rng(seed)
@@ -171,4 +147,4 @@ def test_scores_equal_independent_ones(seed):
     assert scores.accuracy == pytest.approx(accuracy)
     assert scores.overlap == pytest.approx((accuracy - guessing) / (1 - guessing))
     assert scores.overlap == pytest.approx(overlap(truth, found)), "the benchmarks' overlap"
-    assert scores.nmi == pytest.approx(nmi(truth, found))
+    assert (scores.nmi, scores.ari) == pytest.approx((nmi(truth, found), ari(truth, found)))

@@ -11,6 +11,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import networkx as nx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -51,14 +52,23 @@ def rows_of(text):
     return list(csv.reader(io.StringIO(text)))
 
 
+def graph_in(graphml):
+    return nx.node_link_data(nx.parse_graphml(graphml, force_multigraph=True))
+
+
 def check_reply(reply, earlier):
-    """Later releases may add fields to JSON, and columns at the end of a CSV."""
+    """Later releases may add fields and attributes, and columns at the end of a table."""
     assert reply.status_code == earlier["status"], reply.url
     if "body" not in earlier:
         return
     if media_type(reply) == "text/csv":
         rows = rows_of(earlier["body"])
         assert [row[: len(rows[0])] for row in rows_of(reply.text)] == rows, reply.url
+    elif media_type(reply) == "application/vnd.apache.parquet":
+        assert body_of(reply)[: len(earlier["body"])] == earlier["body"], reply.url
+    elif media_type(reply) == "application/graphml+xml":
+        now, before = graph_in(reply.text), graph_in(earlier["body"])
+        assert without_new_fields(now, before) == before, reply.url
     else:
         assert without_new_fields(body_of(reply), earlier["body"]) == earlier["body"], reply.url
 

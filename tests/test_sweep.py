@@ -3,7 +3,6 @@
 import itertools
 
 import networkx as nx
-import numba
 import numpy as np
 import pytest
 
@@ -79,16 +78,11 @@ def _labelled(graph, truth):
     [lambda graph, _: infer(graph), lambda graph, _: cluster(graph), _labelled],
     ids=["infer", "cluster", "classify"],
 )
-def test_the_same_bits_for_any_threads_and_row_order(job):
+def test_the_same_bits_for_any_threads_and_row_order(job, all_threads):
     graph, truth = planted(40_000, symmetric(3, 8, 3), 1, heavy=True)
     rng = np.random.default_rng(2)
     shuffled = Graph.from_edges(len(truth), *rng.permuted(rng.permutation(edges_of(graph)), axis=1).T)
-    first, threads = job(graph, truth).marginals, numba.get_num_threads()
-    numba.set_num_threads(1)
-    try:
-        np.testing.assert_array_equal(job(shuffled, truth).marginals, first)
-    finally:
-        numba.set_num_threads(threads)
+    np.testing.assert_array_equal(all_threads(job, shuffled, truth).marginals, job(graph, truth).marginals)
 
 
 @pytest.mark.parametrize("options", [{"groups": 2}, {"model": Model.symmetric(2, 3, 0.15)}], ids=["learnt", "given"])

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from core.formats.export import pieces
-from core.things.arrays import Ints
+from core.things.arrays import Array, Floats, Ints
 from core.things.errors import InputError
-from core.things.fit import NO_GROUP, Memberships, Merge, coarse_view
+from core.things.fit import NO_GROUP, Memberships, Merge, Partitioning, level_above
 from worker.arrayfile import Bundle, pack_frame, unpack_frame
+
+FULL_MARGINALS_UP_TO = 256  # groups. Beyond, a node is sent with its likeliest few
 
 
 @dataclass(frozen=True)
@@ -18,77 +22,120 @@ class Answers:
     """It has its own copy of the ids, so that it outlives its graph."""
 
     ids: pl.Series
-    memberships: Memberships
-    merges: list[Merge]
+    degrees: Ints | None  # format 1 has none
+    levels: list[Partitioning]  # finest first
+    groups: int  # of the view. As it is stored, of the recommended level
     classes: list[str] | None = None  # a classification's; groups are numbered
-    coarse: Ints | None = None  # each fitted group's number in a coarser view
 
     def pack(self) -> Bundle:
-        found = self.memberships
-        arrays = {"ids": pack_frame(self.ids.to_frame()), "marginals": found.probabilities}
-        arrays |= {"assignment": found.assignment} | (
-            {} if found.candidates is None else {"candidates": found.candidates}
-        )
-        merges = [(merge.kept, merge.absorbed, merge.cost) for merge in self.merges]
-        return Bundle(arrays, {"groups": found.groups, "merges": merges, "classes": self.classes})
+        arrays: dict[str, Array | None] = {"ids": pack_frame(self.ids.to_frame()), "degrees": self.degrees}
+        levels = []
+        for number, level in enumerate(self.levels):
+            found = level.memberships
+            parts = {
+                "assignment": found.assignment,
+                "marginals": found.probabilities,
+                "candidates": found.candidates,
+                "prior": found.prior,
+            }
+            arrays |= {f"{name}_{number}": array for name, array in parts.items()}
+            merges = [(merge.kept, merge.absorbed, merge.cost) for merge in level.merges]
+            levels.append({"groups": level.groups, "merges": merges})
+        meta = {"groups": self.groups, "levels": levels, "classes": self.classes}
+        return Bundle({name: array for name, array in arrays.items() if array is not None}, meta)
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> "Answers":
-        """Format 1 has a column for each group, and each node's group in a byte."""
+        """Format 1 has one level, with a column for each group and each node's group in a byte."""
         arrays, meta = bundle.arrays, bundle.meta
-        groups = arrays["marginals"].shape[1] if bundle.version == 1 else meta["groups"]
-        assignment = arrays["assignment"].astype(np.int32, copy=False)
-        found = Memberships(groups, assignment, arrays["marginals"], arrays.get("candidates"))
-        return cls(
-            unpack_frame(arrays["ids"])["node"], found, [Merge(*merge) for merge in meta["merges"]], meta["classes"]
-        )
+        if bundle.version == 1:
+            groups = arrays["marginals"].shape[1]
+            levels = [_unpack_level(arrays, "", {"groups": groups, "merges": meta["merges"]})]
+        else:
+            groups = meta["groups"]
+            levels = [_unpack_level(arrays, f"_{number}", level) for number, level in enumerate(meta["levels"])]
+        return cls(unpack_frame(arrays["ids"])["node"], arrays.get("degrees"), levels, groups, meta["classes"])
 
     @property
     def key(self) -> str:
         return "group" if self.classes is None else "label"
 
     def viewed(self, groups: int | None) -> "Answers":
-        """The coarser view with this many groups."""
+        """The view with this many groups."""
         if groups is not None and self.classes is not None:
             raise InputError("groups: a classification has no coarser views. Leave it out.")
-        if groups is None or groups == self.memberships.groups:
-            return self
-        return replace(self, coarse=coarse_view(self.merges, self.memberships.sizes, groups))
+        level_above(self.levels, groups or self.groups)  # refuses now, and not in the middle of a download
+        return replace(self, groups=groups or self.groups)
+
+    @cached_property
+    def level(self) -> Partitioning:
+        """That which the view is made from."""
+        return level_above(self.levels, self.groups)
+
+    @cached_property
+    def coarse(self) -> Ints | None:
+        """Each of the level's groups in the view, unless the view is the level."""
+        return None if self.level.groups == self.groups else self.level.coarse(self.groups)
 
     def part(self, rows: slice | Ints) -> Memberships:
         """Of some nodes, in this view."""
-        return self.memberships[rows] if self.coarse is None else self.memberships[rows].joined(self.coarse)
+        part = self.level.memberships[rows]
+        return part if self.coarse is None else part.joined(self.coarse)
 
     def records(self, rows: slice) -> list[dict[str, object]]:
         part = self.part(rows)
-        columns = zip(self.ids[rows].cast(pl.String), self._named(part.assignment), part.probabilities, strict=True)
-        if part.candidates is None:
-            return [{"id": node, self.key: choice, "marginals": row} for node, choice, row in columns]
-        return [
-            {"id": node, self.key: choice, "marginals": None, "likeliest": _likeliest(groups, row)}
-            for (node, choice, row), groups in zip(columns, part.candidates, strict=True)
-        ]
+        columns: dict[str, Any] = {"id": self.ids[rows].cast(pl.String), self.key: self._named(part.assignment)}
+        few = _few_of(part)
+        columns["marginals"] = [None] * len(part) if few else part.table()
+        columns |= {"probability": part.probability, "degree": self._degrees(rows, len(part))}
+        if few:
+            columns["likeliest"] = map(_likeliest, *few)
+        return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        for rows in pieces(len(self.ids), self.part(slice(0)).probabilities.shape[1] + 2):
+        for rows in pieces(len(self.ids), 4 + (self.groups if self.groups <= FULL_MARGINALS_UP_TO else 12)):
             part = self.part(rows)
-            yield pl.DataFrame({"node": self.ids[rows], self.key: self._named(part.assignment), **self._shares(part)})
+            columns: dict[str, Any] = {"node": self.ids[rows], self.key: self._named(part.assignment)}
+            few = _few_of(part)
+            if not few:
+                names = self.classes or range(part.groups)
+                columns |= {f"p_{name}": shares for name, shares in zip(names, part.table().T, strict=True)}
+            columns |= {"probability": part.probability, "degree": self._degrees(rows, len(part))}
+            yield pl.DataFrame(columns | (_runners_up(*few) if few else {}))
 
-    def _shares(self, part: Memberships) -> dict[str, pl.Series]:
-        """A column for each group; or, where those are many, two for each of a node's likeliest few."""
-        if part.candidates is None:
-            names = self.classes or range(part.groups)
-            return {f"p_{name}": pl.Series(part.probabilities[:, index]) for index, name in enumerate(names)}
-        columns = {}
-        for rank, (groups, shares) in enumerate(zip(part.candidates.T, part.probabilities.T, strict=True), 1):
-            columns[f"group_{rank}"] = pl.Series(groups).replace(NO_GROUP, None)
-            columns[f"probability_{rank}"] = pl.Series(shares)
-        return columns
+    def _degrees(self, rows: slice, count: int) -> pl.Series:
+        return pl.Series([None] * count if self.degrees is None else self.degrees[rows], dtype=pl.Int32)
 
     def _named(self, assignment: Ints) -> pl.Series:
         return pl.Series(assignment) if self.classes is None else pl.Series(self.classes).gather(assignment)
 
 
-def _likeliest(groups: Ints, probabilities: Ints) -> list[dict[str, object]]:
+def _unpack_level(arrays: dict[str, Array], suffix: str, meta: dict[str, Any]) -> Partitioning:
+    memberships = Memberships(
+        meta["groups"],
+        arrays[f"assignment{suffix}"].astype(np.int32, copy=False),
+        arrays[f"marginals{suffix}"],
+        arrays.get(f"candidates{suffix}"),
+        arrays.get(f"prior{suffix}"),
+    )
+    return Partitioning(memberships, [Merge(*merge) for merge in meta["merges"]])
+
+
+def _few_of(part: Memberships) -> tuple[Ints, Floats] | None:
+    """The candidates and their probabilities, where groups are too many for full marginals."""
+    if part.candidates is None or part.groups <= FULL_MARGINALS_UP_TO:
+        return None
+    return part.candidates, part.probabilities
+
+
+def _runners_up(groups: Ints, probabilities: Floats) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for rank in range(1, groups.shape[1]):
+        columns[f"group_{rank + 1}"] = pl.Series(groups[:, rank]).replace(NO_GROUP, None)
+        columns[f"probability_{rank + 1}"] = probabilities[:, rank]
+    return columns
+
+
+def _likeliest(groups: Ints, probabilities: Floats) -> list[dict[str, object]]:
     pairs = zip(groups, probabilities, strict=True)
     return [{"group": group, "probability": probability} for group, probability in pairs if group != NO_GROUP]

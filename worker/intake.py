@@ -41,7 +41,8 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
         needs = (
             f"This job needs about {plan.memory / 2**30:.3g} GiB of memory, past the limit of {limit / 2**30:.3g} GiB"
         )
-        raise LimitError(f"{needs} (CAVITY_MAX_JOB_MEMORY). Ask for fewer groups or a smaller graph.")
+        advice = "Ask for fewer groups, as with a small `max_groups`, or send a smaller graph."
+        raise LimitError(f"{needs} (CAVITY_MAX_JOB_MEMORY). {advice}")
     job = {
         "id": new_id(),
         "kind": kind.name,

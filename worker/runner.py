@@ -76,7 +76,8 @@ class Runner:
         network = store.network_to_fit(job.graph) if job.graph else None
         inputs = arrayfile.read(store.path("inputs", job.id)) if request.has_tables else arrayfile.Bundle()
         loaded = time.perf_counter()
-        outcome = kind.run(request, Work(network, inputs, Control(request.time_limit, lease.listen)))
+        control = Control(request.time_limit, lease.listen)
+        outcome = kind.run(request, Work(network, inputs, control, int(store.settings.max_job_memory)))
         computed = time.perf_counter()
         lease.listen("saving", 0.98)
         _patiently(self._save)(job, outcome, loaded - started, computed - loaded)

@@ -37,7 +37,9 @@ Succeeded = Annotated[Row, Depends(_succeeded)]
 def _viewed(
     job: Succeeded,
     service: Services,
-    groups: Annotated[int | None, Query(ge=1, description="The coarser view with this many groups.")] = None,
+    groups: Annotated[
+        int | None, Query(ge=1, description="The view with this many groups, up to the finest level's.")
+    ] = None,
 ) -> Answers:
     if not has_nodes(job):
         raise Refusal(404, f"A {job.kind} job has no answer for each node. Its whole result is at /v1/jobs/{job.id}.")

@@ -107,6 +107,7 @@ function candidatesPlot({ candidates, groups }) {
   const one = candidates.find((candidate) => candidate.groups === 1);
   // Far to the left and below, one group would flatten the choice between the others.
   const apart = one && groups > 5 && several.length > 1;
+  const spread = several.at(-1).groups - several[0].groups + 1;
   const traces = [true, false].map((corrected, k) => {
     const tried = (apart ? several : candidates).filter((candidate) => candidate.degree_corrected === corrected);
     const marker = { color: colourOf(k), symbol: shapeOf(k), size: 9 };
@@ -121,11 +122,11 @@ function candidatesPlot({ candidates, groups }) {
   });
   return {
     title: "How many groups?",
-    caption: `The score of each number tried${apart ? `; one group scores ${count(Math.round(one.score))}` : ""}. The dashed line is the choice. A further group must win by a clear margin, and so must the plain model where degrees are uneven.`,
+    caption: `The evidence for each number tried${apart ? `; one group scores ${count(Math.round(one.score))}` : ""}. The dashed line is the recommended level. The most evidence marks the finest one, which on a real graph has more groups than are natural.`,
     traces,
     layout: {
-      xaxis: axis("Groups", { dtick: Math.ceil((several.at(-1).groups - several[0].groups + 1) / 10) }),
-      yaxis: axis("Score (nats)"),
+      xaxis: axis("Groups", spread > 20 ? { type: "log" } : { dtick: Math.ceil(spread / 10) }),
+      yaxis: axis("Evidence (nats)"),
       showlegend: true,
       shapes: [upright(groups)],
     },

@@ -2,6 +2,7 @@
 "use strict";
 
 const UNSURE_BELOW = 80; // percent
+const MOST_OUTLINES = 256; // more would be smaller than a cell of the matrix
 
 function segments(pairs, places, line) {
   const along = (side) => pairs.flatMap(([i, j]) => [places[i][side], places[j][side], null]);
@@ -151,7 +152,7 @@ function matrixPlot({ density, order, ends }, view) {
     layout: {
       xaxis: axis("Node", { ...frame, range: [0, total] }),
       yaxis: axis("Node", { ...frame, range: [total, 0], scaleanchor: "x" }),
-      shapes: groups.map(outline),
+      shapes: groups.length > MOST_OUTLINES ? [] : groups.map(outline),
     },
   };
 }

@@ -10,7 +10,7 @@ function csvCell(value) {
 }
 
 function nodeDownloads({ job, result, nodes, graph }, view, download) {
-  const query = result.groups > view.groups ? `?groups=${view.groups}` : "";
+  const query = result.groups && result.groups !== view.groups ? `?groups=${view.groups}` : "";
   const saveTable = () => {
     const rows = nodes.id.map((id, node) => [
       id,

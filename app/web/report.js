@@ -31,6 +31,8 @@ function groupingSummary({ result }) {
       ["Overlap with truth", decimal(result.overlap)],
       ["Accuracy", percent(result.accuracy)],
       ["NMI", decimal(result.nmi)],
+      ["Adjusted Rand index", decimal(result.ari)],
+      ["Levels", result.levels?.length > 1 ? result.levels.map((level) => count(level.groups)).join(" · ") : null],
       ["Model", result.model.degree_corrected ? "degree-corrected" : "plain"],
       ["Converged", result.converged ? "yes" : "no"],
       ...used.map(([part, use]) => [`Edge ${part}`, use]),
@@ -121,11 +123,11 @@ function viewContent(data, view, download) {
   const several = view.groups > 1;
   const plots = [
     data.network ? networkPlot(data, view, names) : several && view.places && groupLinksPlot(view, names),
-    data.matrix && matrixPlot(data.matrix, view),
-    ...(result.model && several ? affinityPlots(result.model, view.coarse) : []),
+    data.matrix && view.coarse && matrixPlot(data.matrix, view),
+    ...(result.model?.affinity && several && view.coarse ? affinityPlots(result.model, view.coarse) : []),
     several && certaintyPlot(view, result.node_count),
     result.classes ? validationPlot(result) : candidatesPlot(result),
-    result.confusion && confusionPlot(result.confusion, view, names, Boolean(result.classes)),
+    result.confusion && view.coarse && confusionPlot(result.confusion, view, names, Boolean(result.classes)),
   ].filter(Boolean);
   const hasGap = plots.filter((plot) => !plot.size).length % 2 === 1;
   if (result.detectability && several)
@@ -141,10 +143,13 @@ function viewsSection(data, download) {
     type: "range",
     min: 0,
     max: views.length - 1,
-    value: views.length - 1,
+    value: views.findIndex((view) => view.groups === (data.result.groups ?? view.groups)),
   });
   const label = () => {
-    const text = counted(views[slider.value].groups, "group");
+    const { groups } = views[slider.value];
+    const isLevel = data.result.levels?.some((level) => level.groups === groups);
+    const mark = groups === data.result.groups ? ", recommended" : isLevel ? ", a natural level" : "";
+    const text = counted(groups, "group") + mark;
     slider.setAttribute("aria-valuetext", text);
     fill(shown, text);
   };
@@ -154,7 +159,7 @@ function viewsSection(data, download) {
   slider.onchange();
   return [
     views.length > 1 &&
-      element("div", { class: "card row views" }, element("label", { for: "view" }, "Coarser views"), slider, shown),
+      element("div", { class: "card row views" }, element("label", { for: "view" }, "Coarser and finer views"), slider, shown),
     content,
   ];
 }

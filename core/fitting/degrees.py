@@ -35,9 +35,19 @@ class Degrees:
     @cached_property
     def uneven(self) -> bool:
         """Whether they vary more than in a graph whose nodes are all alike, by three standard errors."""
-        degrees, mean = self._degrees, self._graph.mean_degree
-        dispersion = float(degrees.var()) / (mean * (1 - self._density))
-        return bool(dispersion - 1 > 3 * np.sqrt(2 / degrees.size))
+        return self._is_overdispersed(float(self._degrees.var()))
+
+    def uneven_within(self, assignment: Ints) -> bool:
+        """Whether they do so even within the groups of `assignment`."""
+        if not self.uneven:
+            return False
+        degrees, sizes = self._graph.degrees, np.maximum(np.bincount(assignment), 1)
+        means = np.column_stack([np.bincount(assignment, side) / sizes for side in degrees.T])
+        return self._is_overdispersed(float(np.square(degrees - means[assignment]).mean()))
+
+    def _is_overdispersed(self, variance: float) -> bool:
+        dispersion = variance / (self._graph.mean_degree * (1 - self._density))
+        return bool(dispersion - 1 > 3 * np.sqrt(2 / self._degrees.size))
 
     @cached_property
     def weight_moment(self) -> float:
@@ -94,6 +104,12 @@ class Degrees:
         expected = np.outer(out, into) / ends
         lost = np.where(expected > 0.3, expected - np.log1p(expected), 0)
         return float(senders @ lost @ receivers) / (1 if self._graph.directed else 2)
+
+
+def node_degrees(graph: Graph) -> Ints:
+    """The edges at each node of `graph`, in and out together."""
+    layout = layout_of(graph)
+    return layout.to_graph_order((layout.degrees[:, 0] + graph.directed * layout.degrees[:, -1]).astype(np.int32))
 
 
 def rewired(graph: Graph, rng: np.random.Generator) -> Graph:

@@ -18,6 +18,7 @@ from core.things.model import Model
 
 RACE_TOLERANCE = 3e-3  # starts are compared at this; only the winner is run to the full tolerance
 RACE_SWEEPS = 80
+SMALL_SLOTS = 100_000
 STALL_WINDOW = 24  # sweeps without progress before more damping
 MAX_DAMPING = 0.6
 PLATEAU = 0.005  # the share of the likelihood's whole rise that five more EM steps must bring
@@ -42,6 +43,21 @@ class Schedule:
     control: Control
     patient: bool = True  # whether EM goes on when messages keep moving but the likelihood has stopped rising
 
+    @classmethod
+    def usual(
+        cls,
+        graph: Graph,
+        control: Control,
+        tolerance: float | None = None,
+        max_sweeps: int | None = None,
+        *,
+        has_model: bool = False,
+    ) -> "Schedule":
+        """For `graph` under `control`, unless `tolerance` or `max_sweeps` is given. With `has_model`, EM is spared."""
+        is_small = linked_ends(graph) < SMALL_SLOTS
+        sweeps = max_sweeps or (1000 if has_model or is_small else 300)
+        return cls(tolerance or default_tolerance(graph), sweeps, control, patient=is_small or max_sweeps is not None)
+
     def racing(self) -> "Schedule":
         """The looser schedule under which starts are compared."""
         return replace(
@@ -49,7 +65,7 @@ class Schedule:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """Where one start has led."""
 

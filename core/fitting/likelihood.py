@@ -56,7 +56,7 @@ def model_from(graph: Graph, group_sizes: Floats, edge_counts: Floats, degree_co
     sliver = 1e-6 / graph.node_count
     average = edge_counts.sum(axis=(1, 2), keepdims=True) / graph.node_count
     affinity = (edge_counts / graph.node_count + sliver**2 * average) / (np.outer(sizes, sizes) + sliver**2)
-    return Model(sizes, np.minimum(affinity, graph.node_count), (), graph.directed, degree_corrected)
+    return Model(sizes, np.minimum(affinity, graph.node_count), graph.edge_labels, graph.directed, degree_corrected)
 
 
 def one_group(graph: Graph, degree_corrected: bool) -> tuple[Model, float]:

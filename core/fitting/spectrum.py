@@ -203,7 +203,8 @@ def _top_vectors(
         count, width = np.count_nonzero(values > noise), block.shape[1]
         if control.expired():
             return values, block
-        if count == width < widest:
+        is_crowded = count > 0.75 * width >= 12  # the faintest of many groups are the last to show
+        if width < widest and (count == width or (is_crowded and steps >= CROWDED_STEPS)):
             block, previous, steps = _widened(block, min(width * (2 if width < 16 else 4), widest), rng), None, 0
             values, edge = np.zeros(block.shape[1]), noise
             continue

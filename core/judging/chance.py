@@ -1,78 +1,102 @@
-"""The one test against chance: would a random graph with the same degrees give groups that fit as well?"""
+"""The one test against chance: would a random graph with the same degrees give groups that fit as well?
+
+It stands apart from the evidence, whose priors are not those of a simple graph with fixed degrees.
+benchmarks/calibration.py shows how rarely a random graph passes.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from core.fitting.blockstate import Setting
 from core.fitting.degrees import rewired
 from core.fitting.learning import Run, Schedule
 from core.fitting.likelihood import parameter_count
+from core.searching.climb import Climb, Effort
+from core.searching.ladder import Rung, descend
+from core.searching.scales import finest
 from core.searching.score import NOISE_MARGIN, TIE, UNSETTLED, Scorer
-from core.searching.selection import Effort, Search
+from core.searching.starts import Starts
+from core.things.graph import Graph
 
 REWIRINGS = 4
 
 
 def beats_chance(
-    scorer: Scorer, run: Run, schedule: Schedule, rng: np.random.Generator, *, shown: int = 1, learnt: bool = True
+    scorer: Scorer,
+    witness: Run | Rung,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    *,
+    shown: int = 1,
+    learnt: bool = True,
 ) -> bool:
     """Whether a fit shows more structure than a random graph would.
 
     Parameters
     ----------
-    scorer, run
+    scorer, witness
         The graph, and the fit to it.
     schedule, rng
         For fits to rewired copies, which set the margin where hubs could account for the gain.
     shown
         The number of groups that the spectrum shows, if it was asked.
     learnt
-        False if the model was given and held. Nothing was then fitted to the noise, and by Markov's inequality a random
-        graph gives a likelihood ratio above e^x at most once in e^x times.
+        False if the model was given and held, so that nothing was fitted to the noise.
     """
-    if run.model.groups == 1:
-        return False
-    if not learnt:
-        return scorer.gain(run) > NOISE_MARGIN
-    lead = lead_over_chance(scorer, run, shown)
+    if isinstance(witness, Rung):
+        # Among many groups some are always communities, which does not show that the gain is not the hubs'.
+        lead, hubs_matter = witness.evidence - NOISE_MARGIN, True
+    elif not learnt:
+        return scorer.gain(witness) > NOISE_MARGIN
+    else:
+        lead, hubs_matter = lead_over_chance(scorer, witness, shown), not _is_assortative(scorer, witness)
     if lead <= 0:
         return False
-    hubs_matter = scorer.degree_corrected is not False and not _is_assortative(scorer, run) and scorer.degrees.uneven
-    if not hubs_matter or lead > scorer.degrees.crowding:
+    if not hubs_matter or scorer.degree_corrected is False or not scorer.degrees.uneven:
         return True
-    return _beats_rewired_copies(scorer, run, lead, _margin(scorer, run, shown), schedule, rng)
+    if lead > scorer.degrees.crowding:
+        return True
+    schedule.control.report("comparing with random graphs", 0.95)
+    quiet = replace(schedule, control=schedule.control.quiet())
+    return _beats_copies(lead, lambda: _structure_like(witness, rewired(scorer.graph, rng), quiet, rng))
 
 
 def lead_over_chance(scorer: Scorer, run: Run, shown: int) -> float:
-    """By how many nats a learnt `run` passes what chance seldom gives, when the spectrum has `shown` groups."""
+    """By how many nats a learnt `run` passes what chance seldom gives, when the spectrum has `shown` groups.
+
+    Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
+    """
     graph, groups, structure = scorer.graph, run.model.groups, scorer.structure(run)
     if 1 < shown < groups:  # asking for more groups than the graph holds must not hide those that it does
         structure += (parameter_count(graph, groups) - parameter_count(graph, shown)) / 2
-    return structure - _margin(scorer, run, shown)
-
-
-def _margin(scorer: Scorer, run: Run, shown: int) -> float:
-    """Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups."""
     luck = TIE * (shown == 1) if _is_assortative(scorer, run) else NOISE_MARGIN
-    return luck + UNSETTLED * scorer.graph.node_count
+    # Many clear groups of a few nodes have more affinities than edges, but the evidence knows that those are alike.
+    by_evidence = scorer.evidence(run) - scorer.explained_by_degrees(run) - NOISE_MARGIN
+    return max(structure - luck, by_evidence) - UNSETTLED * graph.node_count
 
 
 def _is_assortative(scorer: Scorer, run: Run) -> bool:
     return bool(run.model.modularity @ scorer.graph.label_edges > 0)
 
 
-def _beats_rewired_copies(
-    scorer: Scorer, run: Run, lead: float, margin: float, schedule: Schedule, rng: np.random.Generator
-) -> bool:
-    schedule.control.report("comparing with random graphs", 0.9)
-    effort, groups = Effort(replace(schedule, control=schedule.control.quiet())), run.model.groups
-    by_chance = []
+def _structure_like(witness: Run | Rung, copy: Graph, schedule: Schedule, rng: np.random.Generator) -> float:
+    """What the search that found the witness finds in a random copy."""
+    if isinstance(witness, Rung):
+        return finest(descend(Setting(copy, True, rng, schedule.control)))[0].evidence
+    scorer, groups = Scorer(copy, None), witness.model.groups
+    climb = Climb(scorer, Starts.for_groups(copy, groups, rng, schedule.control), Effort(schedule), groups, groups)
+    return scorer.structure(climb.fit(groups, witness.model.degree_corrected).run)
+
+
+def _beats_copies(lead: float, by_chance: Callable[[], float]) -> bool:
+    found = []
     for _ in range(REWIRINGS):
-        copy = Scorer(rewired(scorer.graph, rng), None)
-        fit = Search(copy, groups, groups, effort, rng).fit(groups, run.model.degree_corrected)
-        by_chance.append(max(copy.structure(fit), 0))
-        typical = float(np.mean(by_chance))
-        if not typical < lead < 4 * typical + 3 * margin:  # further copies would not change the verdict
+        found.append(max(by_chance(), 0))
+        typical = float(np.mean(found))
+        if not typical < lead < 4 * typical + 3 * NOISE_MARGIN:  # further copies would not change the verdict
             break
-    return lead > 1.1 * typical + 3 * math.sqrt(typical)
+    spread = float(np.std(found, ddof=len(found) > 1))
+    return lead > 1.1 * typical + 3 * max(spread, math.sqrt(typical))

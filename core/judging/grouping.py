@@ -1,37 +1,42 @@
 """The answer of `infer` and `cluster`: a fit, and how far to trust it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
-from core.fitting.learning import Run
-from core.fitting.meaning import EdgeUse, Meaning, affordable_groups
-from core.fitting.merging import merge_order
+from core.fitting.degrees import node_degrees
+from core.fitting.meaning import EdgeUse, Meaning
 from core.judging import verdict
+from core.judging.chance import beats_chance
 from core.judging.forecast import forecast
 from core.judging.recovery import Recovery
 from core.judging.threshold import threshold
 from core.judging.verdict import Phase, Verdict
-from core.searching.score import Scorer
-from core.searching.selection import Candidate
-from core.things.arrays import Ints
+from core.searching.climb import Effort
+from core.searching.fits import dense_model
+from core.searching.ladder import Rung
+from core.searching.memory import MOST_DENSE
+from core.searching.score import Candidate, Scorer
+from core.searching.search import Finding, Search
+from core.things.arrays import Floats
 from core.things.control import Control
-from core.things.errors import InputError, LimitError
-from core.things.fit import Fit, Memberships
+from core.things.edges import MAX_NODES
+from core.things.errors import InputError
+from core.things.fit import Fit, Memberships, level_above
 from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model, exponent_with_moment
 from core.things.scores import estimated_overlap
 
-DEFAULT_MAX_GROUPS = 100
-
 
 @dataclass(frozen=True, eq=False)
 class Grouping(Fit):
-    """A Fit, judged.
+    """The recommended Fit, judged.
 
     Attributes
     ----------
+    levels
+        The natural levels, finest first. This is one of them.
     ids
         The nodes' names, in the order of `assignment`. None if they have only their numbers.
     estimated_overlap
@@ -46,6 +51,7 @@ class Grouping(Fit):
         From `cluster`: how many nodes the best method would misplace.
     """
 
+    levels: list[Fit] = field(repr=False)
     ids: Any = field(repr=False)
     estimated_overlap: float
     detectability: Verdict
@@ -53,6 +59,15 @@ class Grouping(Fit):
     candidates: list[Candidate] = field(default_factory=list, repr=False)
     stopped_at_max_groups: bool = False
     recovery: Recovery | None = None
+
+    def at(self, groups: int) -> Memberships:
+        """The view with this many `groups`: a level, or the next finer one with some of its groups joined."""
+        level = level_above(self.levels, groups)
+        return level.memberships if level.groups == groups else level.memberships.joined(level.coarse(groups))
+
+    def coarser(self, groups: int) -> Floats:
+        """The marginals of the view with this many `groups`."""
+        return self.at(groups).table()
 
 
 def check_groups(graph: Graph, groups: int | None) -> None:
@@ -64,68 +79,84 @@ def check_groups(graph: Graph, groups: int | None) -> None:
     if not 1 <= groups <= graph.node_count:
         raise InputError(
             f"{groups} groups were asked for, but the graph has {graph.node_count:,} nodes. "
-            "Ask for fewer groups than nodes."
+            "Ask for no more groups than nodes."
         )
-    if groups > (limit := min(MAX_GROUPS, affordable_groups(graph))):
-        raise LimitError(f"At most {limit} groups can be fitted to this graph and its combinations of edge labels.")
+    if groups > MOST_DENSE and groups > (linked := int(np.count_nonzero(node_degrees(graph)))):
+        raise InputError(f"{groups} groups were asked for, but only {linked:,} nodes have an edge. Ask for fewer.")
+
+
+def find_groups(
+    scorer: Scorer,
+    groups: int | None,
+    max_groups: int | None,
+    effort: Effort,
+    rng: np.random.Generator,
+    max_memory: float,
+) -> tuple[Finding, bool]:
+    """Search the graph of `scorer` for so many `groups`, or up to `max_groups`, and test what is found against chance.
+
+    Unless `groups` is given, what fails is one group. `effort`, `rng` and `max_memory` are the search's.
+    """
+    search, limit = Search(scorer, effort, rng, max_memory), min(max_groups or MAX_NODES, scorer.graph.node_count)
+    finding = search.with_groups(groups) if groups else search.up_to(limit)
+    structured = finding.levels[0].groups > 1 and beats_chance(
+        scorer, finding.witness, effort.schedule, rng, shown=finding.shown
+    )
+    if groups:
+        return finding, structured
+    finding = finding if structured or finding.levels[0].groups == 1 else search.nothing()
+    stopped = finding.levels[0].groups == limit or (
+        isinstance(finding.witness, Rung) and finding.witness.groups > limit
+    )
+    return replace(finding, stopped_at_max_groups=stopped), structured
 
 
 def describe(
-    meaning: Meaning,
-    scorer: Scorer,
-    run: Run,
-    structured: bool,
-    control: Control,
-    *,
-    keep_order: bool = False,
-    learnt: bool = True,
-    assignment: Ints | None = None,
+    meaning: Meaning, scorer: Scorer, finding: Finding, structured: bool, control: Control, *, learnt: bool = True
 ) -> Grouping:
-    """Make an answer of a run.
+    """Make an answer of what was found.
 
     Parameters
     ----------
-    meaning, scorer, run
-        The graph, its scores, and the fit to it.
+    meaning, scorer, finding
+        The graph, its scores, and the fits to it.
     structured
-        Whether the fit beat chance.
+        Whether they beat chance.
     control
         Says whether the time ran out.
-    keep_order
-        Keep the model's numbers for the groups. Otherwise they are numbered by falling size.
     learnt
         False if the model was given and held.
-    assignment
-        In place of each node's likeliest group.
     """
-    graph, (favourite, certainty) = meaning.graph, run.likeliest()
-    assignment = favourite if assignment is None else assignment
-    marginals, order = run.marginals.by_node(), np.arange(run.model.groups)
-    if not keep_order:
-        order = np.lexsort((-run.model.group_sizes, -np.bincount(assignment, minlength=len(order))))
-        marginals, assignment = marginals.take(order, axis=1), np.argsort(order).astype(np.int32).take(assignment)
-    model = replace(run.model.reordered(order), edge_labels=graph.edge_labels)
-    moment = scorer.degrees.weight_moment if model.degree_corrected else 1.0
-    if learnt and model.degree_corrected:
-        model = replace(model, degree_exponent=round(exponent_with_moment(moment), 2))
-
-    converged, (kesten_stigum, eigenvalues) = run.converged and not control.cut_short, threshold(model, moment)
+    graph, corrected = meaning.graph, finding.levels[0].counts.degree_corrected
+    moment = scorer.degrees.weight_moment if corrected else 1.0
+    exponent = round(exponent_with_moment(moment), 2) if learnt and corrected else None
+    levels = [
+        replace(
+            level,
+            model=replace(level.model, degree_exponent=exponent) if level.model and exponent else level.model,
+            converged=level.converged and not control.cut_short,
+        )
+        for level in finding.levels
+    ]
+    fit = levels[finding.recommended]
+    # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
+    model = fit.model or dense_model(graph, fit.counts.joined(fit.coarse(MAX_GROUPS)))
+    kesten_stigum, eigenvalues = threshold(model, moment)
     phase: Phase
     if structured:
-        phase, explanation = "easy", verdict.explain_structure(certainty, float(model.group_sizes.max()), converged)
+        phase, explanation = "easy", verdict.explain_structure(fit.certainty, float(fit.shares.max()), fit.converged)
     else:
         phase, explanation = _why_no_structure(model, kesten_stigum, learnt, control)
+    gain = -fit.free_energy - scorer.null(corrected) / graph.node_count
     return Grouping(
-        model=model,
-        memberships=Memberships.of_table(marginals, assignment),
-        merges=merge_order(run.implied.reordered(order), graph.node_count),
-        free_energy=-run.log_likelihood / graph.node_count,
-        converged=converged,
-        sweeps=run.sweeps,
+        **{part.name: getattr(fit, part.name) for part in fields(Fit)},
+        levels=levels,
         ids=graph.ids,
-        estimated_overlap=estimated_overlap(certainty, model.group_sizes) if structured or not learnt else 0.0,
-        detectability=Verdict(phase, kesten_stigum, eigenvalues, scorer.gain(run) / graph.node_count, explanation),
+        estimated_overlap=estimated_overlap(fit.certainty, fit.shares) if structured or not learnt else 0.0,
+        detectability=Verdict(phase, kesten_stigum, eigenvalues, gain, explanation),
         edge_use=meaning.use,
+        candidates=finding.candidates,
+        stopped_at_max_groups=finding.stopped_at_max_groups,
     )
 
 

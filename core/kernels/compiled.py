@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from filelock import FileLock
 from numba.core.bytecode import FunctionIdentity
@@ -32,6 +33,9 @@ _SAVING = FileLock(CACHE_DIR / "saving.lock")
 FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 prange: Callable[[int], range] = numba.prange
+int64 = cast(
+    Callable[[Any], int], np.int64
+)  # numba compiles a kernel again for each width of integer that it is passed
 
 
 def kernel(*, parallel: bool = False, allocates: bool = True, inlined: bool = False) -> Callable[[Function], Function]:

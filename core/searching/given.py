@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from core.fitting.learning import Run, Start, distance, learn, propagate, start_from_noise
-from core.searching.selection import Effort, default_starts
+from core.searching.climb import Effort, default_starts
 from core.searching.starts import Starts
 from core.things.arrays import Ints
 from core.things.graph import Graph

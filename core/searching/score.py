@@ -1,4 +1,7 @@
-"""The one score by which fits to a graph are compared."""
+"""The one score by which fits to a graph are compared: their evidence, in nats."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -6,15 +9,26 @@ from core.fitting.beliefs import Marginals
 from core.fitting.degrees import Degrees
 from core.fitting.learning import Run
 from core.fitting.likelihood import one_group, parameter_count
+from core.searching.evidence import evidence, likelihood
+from core.things.counts import Counts
 from core.things.graph import Graph
 
-NOISE_MARGIN = 3.0  # benchmarks/calibration.py shows how rarely a random graph scores more
+NOISE_MARGIN = 3.0  # nats. By Markov's inequality, a likelihood ratio of e³ comes by chance at most once in 20 times
+TIE = 1.0  # nats: scores this close go to the fewer groups
 UNSETTLED = 2e-5  # the log-likelihood, for each node, that a fit may still be short of at its tolerance
-TIE = 1.0  # scores this close go to the fewer groups
+
+
+@dataclass(frozen=True, order=True)
+class Candidate:
+    """A model that was tried."""
+
+    groups: int
+    degree_corrected: bool
+    score: float
 
 
 class Scorer:
-    """Scores are in nats: the log-likelihood over that of one plain group, less one for each affinity.
+    """Scores on one graph.
 
     Parameters
     ----------
@@ -27,6 +41,7 @@ class Scorer:
     def __init__(self, graph: Graph, degree_corrected: bool | None) -> None:
         self.graph, self.degree_corrected, self.degrees = graph, degree_corrected, Degrees(graph)
         self._nulls = {corrected: one_group(graph, corrected) for corrected in (False, True)}
+        self._evidence = WeakKeyDictionary[Run, float]()
 
     @property
     def corrects_first(self) -> bool:
@@ -38,22 +53,46 @@ class Scorer:
         (model, log_likelihood), node_count = self._nulls[self.corrects_first], self.graph.node_count
         return Run(model, Marginals.of_nodes(np.ones((node_count, 1), np.float32)), log_likelihood, True, 0, model)
 
+    def null(self, degree_corrected: bool) -> float:
+        """−N f₀: the log-likelihood of one group, `degree_corrected` or not."""
+        return self._nulls[degree_corrected][1]
+
     def gain(self, run: Run) -> float:
         """N (f₀ − f): the log-likelihood of `run` over that of one group in the same kind of model."""
-        return run.log_likelihood - self._nulls[run.model.degree_corrected][1]
+        return run.log_likelihood - self.null(run.model.degree_corrected)
 
-    def par(self, groups: int, degree_corrected: bool) -> float:
-        """The log-likelihood that scores zero with this many `groups`, `degree_corrected` or not."""
-        degree_gain = self.degrees.gain if degree_corrected else 0
-        return self._nulls[degree_corrected][1] + parameter_count(self.graph, groups) - degree_gain
+    def evidence(self, run: Run) -> float:
+        """That of `run` over one group in the same kind of model: its gain, and the Occam factor of its parameters.
+
+        The Bethe free energy has summed over the memberships already. The factor is what `evidence.evidence` takes from
+        the likelihood of the expected counts. Doubtful memberships fix the parameters less well than certain ones: if
+        they have the share Q of the information, a node counts for Q, and an edge, which has two ends, for Q².
+        """
+        if run.model.groups > 1 and run not in self._evidence:
+            self._evidence[run] = self.gain(run) + self._log_occam_factor(run)
+        return self._evidence.get(run, 0.0)
+
+    def _log_occam_factor(self, run: Run) -> float:
+        model, table = run.implied, run.marginals.table
+        sample = table[:: 1 + len(table) // 5000].astype(float)
+        shares = sample.mean(axis=0) + 1e-12
+        information = float(np.clip((sample.var(axis=0) / shares).sum() / (model.groups - 1), 1e-3, 1))
+        counts = Counts.of_model(model, self.graph.node_count).scaled(information, information**2)
+        return min(evidence(counts) - likelihood(counts), 0)
+
+    def credit(self, degree_corrected: bool) -> float:
+        """What a `degree_corrected` model is credited with: the gain of any distribution of degrees."""
+        return self.degrees.gain if degree_corrected else 0.0
 
     def score(self, run: Run) -> float:
-        """The score of `run`. Degree correction is credited with what any distribution of degrees would gain."""
-        return run.log_likelihood - self.par(run.model.groups, run.model.degree_corrected)
+        """The evidence of `run` over one plain group."""
+        return self.evidence(run) + self.credit(run.model.degree_corrected)
 
     def structure(self, run: Run) -> float:
-        """The part of the score of `run` that a random graph with the same degrees would not have."""
-        structure = self.gain(run) - parameter_count(self.graph, run.model.groups)
-        if self.degree_corrected is None and not run.model.degree_corrected:
-            return structure - self.degrees.gain_of_groups(run.model)
-        return structure
+        """The gain of `run` that neither the degrees explain nor the noise, which gives each affinity a nat."""
+        return self.gain(run) - parameter_count(self.graph, run.model.groups) - self.explained_by_degrees(run)
+
+    def explained_by_degrees(self, run: Run) -> float:
+        """The part of the gain of `run` that a random graph with the same degrees would have too."""
+        is_chosen_plain = self.degree_corrected is None and not run.model.degree_corrected
+        return self.degrees.gain_of_groups(run.model) if is_chosen_plain else 0.0

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from core.fitting.blockstate import BlockState, Setting
 from core.fitting.learning import Run, Start, start_from_groups, start_from_noise
-from core.fitting.likelihood import model_of_assignment
-from core.fitting.merging import merge_order
 from core.fitting.spectrum import Embedding, View, embed
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
@@ -18,6 +17,7 @@ from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model
 
 LABEL_VIEWS = 4
+HELD_SWEEPS = 12  # for a hint of new groups to grow before EM looks
 PAST_THRESHOLD = 1.8  # the cλ² of a start that knows nothing of the graph
 
 
@@ -27,10 +27,16 @@ class Starts:
     def __init__(self, graph: Graph, least: int, most: int, rng: np.random.Generator, control: Control) -> None:
         self._graph, self._range, self._rng, self._control = graph, (least, most), rng, control
 
+    @classmethod
+    def for_groups(cls, graph: Graph, groups: int, rng: np.random.Generator, control: Control) -> "Starts":
+        """For fits to `graph` of just so many `groups`, drawn by `rng` under `control`. More may show, to be joined."""
+        return cls(graph, groups, min(3 * groups, groups + 16), rng, control)
+
     @cached_property
     def _embeddings(self) -> list[Embedding]:
         """With labels or direction, also views that are less noisy where some of those say nothing."""
         graph = self._graph
+        self._control.report("looking at the spectrum", 0.05)
         views: list[View] = ["all", "pooled"] if graph.directed or graph.label_count > 1 else ["all"]
         labels = np.argsort(-graph.label_edges, kind="stable")[:LABEL_VIEWS].tolist() if graph.label_count > 1 else []
         alone = [label for label in labels if graph.label_edges[label] > graph.node_count / 2]
@@ -41,6 +47,11 @@ class Starts:
     def count(self) -> int:
         """The number of groups that the spectrum shows."""
         return max(self._embeddings[0].count, 1)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether more groups may show than were looked for. Those of a nearly full block have not all converged."""
+        return self.count > 0.75 * self._range[1]
 
     @property
     def rival_views(self) -> int:
@@ -72,10 +83,14 @@ class Starts:
             finer = min(max(shown, groups + turn), MAX_GROUPS, self._graph.node_count)
             if finer > groups:
                 fine = embedding.cluster(finer, self._rng, shown if turn else None)
-                model = model_of_assignment(self._graph, fine, finer, degree_corrected)
-                yield coarse_groups(merge_order(model, self._graph.node_count), groups)[fine]
+                yield self._joins(fine, finer, groups, degree_corrected)[fine]
         if not degree_corrected and turn == 0:
             yield self._by_degree(groups)
+
+    def _joins(self, assignment: Ints, fitted: int, groups: int, degree_corrected: bool) -> Ints:
+        """For each fitted group, its number once the cheapest joins have left fewer."""
+        state = BlockState.of(Setting(self._graph, degree_corrected, self._rng, self._control), assignment, fitted)
+        return coarse_groups(state.merge_order(groups, "likelihood"), fitted, groups)
 
     def _by_degree(self, groups: int) -> Ints:
         """Bands of degree that hold equal shares of the edges."""
@@ -118,12 +133,26 @@ class Starts:
             if not degree_corrected:
                 yield start_from_groups(graph, self._by_degree(groups), groups, degree_corrected)
         elif groups < fitted:
-            joined = coarse_groups(merge_order(fit.implied, graph.node_count), groups)
+            joined = self._joins(fit.likeliest()[0], fitted, groups, degree_corrected)
             table = fit.marginals.table @ np.eye(groups, dtype=np.float32)[joined]
             model = replace(fit.implied.joined(joined), degree_corrected=degree_corrected)
             yield Start(model, fit.marginals._replace(table=table))
         elif fitted > 1:
             yield start_from_groups(graph, self._split(fit, groups, degree_corrected), groups, degree_corrected)
+            if groups == fitted + 1 and fit.model.group_sizes.max() > 1.5 * np.median(fit.model.group_sizes):
+                yield self._with_largest_halved(fit, degree_corrected)
+
+    def _with_largest_halved(self, fit: Run, degree_corrected: bool) -> Start:
+        """Two faint groups that have taken one name come apart only under a model that tells them apart.
+
+        So the halves are random, and the model has equal groups that are as distinct as the others.
+        """
+        model, assignment = fit.implied, fit.likeliest()[0]
+        moves = (assignment == model.group_sizes.argmax()) & (self._rng.random(len(assignment)) < 0.5)
+        start = start_from_groups(
+            self._graph, np.where(moves, model.groups, assignment), model.groups + 1, degree_corrected
+        )
+        return start._replace(model=start.model.evened(), held=HELD_SWEEPS)
 
     def _split(self, fit: Run, groups: int, degree_corrected: bool) -> Ints:
         """Halve the groups that a spectral partition, or degree, cuts most evenly."""

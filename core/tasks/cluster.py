@@ -7,18 +7,21 @@ from typing import Any, Literal
 import numpy as np
 
 from core.fitting.learning import RACE_SWEEPS, RACE_TOLERANCE, Run, Schedule, learn, linked_ends, propagate
-from core.fitting.likelihood import one_group
 from core.fitting.meaning import Weights, affordable_groups, interpret
 from core.fitting.partition import Partition
 from core.fitting.spectrum import Embedding, embed
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance, lead_over_chance
-from core.judging.grouping import DEFAULT_MAX_GROUPS, Grouping, check_groups, describe
+from core.judging.grouping import Grouping, check_groups, describe, find_groups
 from core.judging.recovery import recovery
 from core.kernels.compiled import reproducible
-from core.searching.score import Scorer
-from core.searching.selection import Candidate, default_starts
+from core.searching.climb import Effort, default_starts
+from core.searching.fits import fit_of_run
+from core.searching.memory import FEW_GROUPS, MOST_DENSE, most_dense_groups
+from core.searching.score import Candidate, Scorer
+from core.searching.search import Finding, has_short_cycles
 from core.things.control import Control
+from core.things.errors import LimitError
 from core.things.graph import Graph
 from core.things.model import MAX_GROUPS
 from core.things.options import check_choice, check_whole
@@ -35,11 +38,14 @@ def cluster(
     method: Method = "iac",
     weights: Weights = "ignore",
     directed: bool | None = None,
+    max_memory: int | None = None,
     seed: int = 0,
     time_limit: float | None = None,
     control: Control | None = None,
 ) -> Grouping:
     """Cluster a graph, with or without edge labels, by the method of Ariu, Proutiere and Yun (2025).
+
+    A graph with hubs, short cycles or many groups is not of that method's kind, and gets the search of `infer`.
 
     Parameters
     ----------
@@ -51,6 +57,8 @@ def cluster(
         "spectral" stops before the refinement.
     weights
         "bins" turns weights into edge labels by quantile. Negative weights always give two signs.
+    max_memory
+        Bytes that the search keeps to where it has the choice.
     seed
         The same graph, options and seed give the same answer.
     time_limit, control
@@ -64,28 +72,64 @@ def cluster(
     meaning = interpret(as_graph(graph, directed=directed), weights)
     graph = meaning.graph
     check_groups(graph, groups)
-    limit = groups or min(max_groups or DEFAULT_MAX_GROUPS, MAX_GROUPS, affordable_groups(graph), graph.node_count)
-    scorer = Scorer(graph, degree_corrected=False)
+    if method == "spectral":
+        check_spectral(graph, groups)
+    scorer = Scorer(graph, None)
     with reproducible():
-        control.report("looking at the spectrum", 0.05)
-        embedding = embed(graph, groups or 1, limit, rng, control, trim=_trimmed(graph))
-        counts, tried = [groups] if groups else _counts_near(embedding.count, limit), []
-        for index, count in enumerate(counts):
-            control.report(f"fitting {count} groups", 0.4 + 0.5 * index / len(counts))
-            tried.append(_best_partition(graph, embedding, count, method, rng, control))
-        best, run, structured = _checked(scorer, tried, embedding.count, method, rng, control)
-        if not structured and groups is None:
-            best = _best_partition(graph, embedding, 1, method, rng, control)
-            run = best.as_run()
-        assignment = best.assignment if method == "spectral" else None
-        grouping = describe(meaning, scorer, run, structured, control, assignment=assignment)
-    baseline = one_group(graph, False)[1]
-    return replace(
-        grouping,
-        candidates=[Candidate(partition.groups, False, partition.score - baseline) for partition in tried],
-        stopped_at_max_groups=groups is None and best.groups == limit,
-        recovery=recovery(grouping.model, graph.node_count),
+        found = _by_iac(graph, groups, max_groups, method, rng, control, max_memory or math.inf)
+        if found is None:
+            effort = Effort(Schedule.usual(graph, control))
+            found = find_groups(scorer, groups, max_groups, effort, rng, max_memory or math.inf)
+        grouping = describe(meaning, scorer, *found, control)
+    return replace(grouping, recovery=recovery(grouping.model, graph.node_count) if grouping.model else None)
+
+
+def check_spectral(graph: Graph, groups: int | None) -> None:
+    """Refuse more `groups` than the spectral stage can find in `graph`."""
+    if groups and groups > (limit := min(MAX_GROUPS, affordable_groups(graph))):
+        raise LimitError(f"method=spectral finds at most {limit} groups in this graph. Leave `method` out.")
+
+
+def _by_iac(
+    graph: Graph,
+    groups: int | None,
+    max_groups: int | None,
+    method: Method,
+    rng: np.random.Generator,
+    control: Control,
+    max_memory: float,
+) -> tuple[Finding, bool] | None:
+    """What the paper's method finds, and whether it beats chance. None where the graph is not of its kind.
+
+    It suits a few groups whose members are alike in degree. Elsewhere it would sort the nodes by degree.
+    """
+    scorer, must = Scorer(graph, degree_corrected=False), method == "spectral"
+    most = min(
+        most_dense_groups(graph, max_memory),
+        affordable_groups(graph),
+        graph.node_count,
+        MOST_DENSE if must or not scorer.degrees.uneven else FEW_GROUPS,
     )
+    if not must and ((groups or 1) > most or (not graph.dense and (scorer.degrees.uneven or has_short_cycles(scorer)))):
+        return None
+    limit = groups or min(max_groups or most, most)
+    control.report("looking at the spectrum", 0.05)
+    embedding = embed(graph, groups or 1, limit, rng, control, trim=_trimmed(graph))
+    if not must and not groups and limit != max_groups and embedding.count > 0.75 * limit:
+        return None
+    counts, tried = [groups] if groups else _counts_near(embedding.count, limit), []
+    for index, count in enumerate(counts):
+        control.report(f"fitting {count} groups", 0.4 + 0.5 * index / len(counts))
+        tried.append(_best_partition(graph, embedding, count, method, rng, control))
+    best, run, structured = _checked(scorer, tried, embedding.count, method, rng, control)
+    if not structured and groups is None:
+        best = _best_partition(graph, embedding, 1, method, rng, control)
+        run = best.as_run()
+    if not must and scorer.degrees.uneven_within(run.likeliest()[0]):
+        return None
+    fit = fit_of_run(scorer, run, control, assignment=best.assignment if must else None)
+    candidates = [Candidate(partition.groups, False, partition.score - scorer.null(False)) for partition in tried]
+    return Finding([fit], 0, run, embedding.count, candidates, groups is None and best.groups == limit), structured
 
 
 def _trimmed(graph: Graph) -> int:

@@ -11,7 +11,7 @@ from core.things.scores import UNKNOWN, Scores, confusion, score
 
 
 def compare(truth: Any, found: Any) -> Scores:
-    """The overlap, accuracy and NMI, with each group paired to one class. Nodes that lack a label are left out.
+    """The overlap, accuracy, NMI and ARI, with each group paired to one class. Nodes that lack a label are left out.
 
     Parameters
     ----------

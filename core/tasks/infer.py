@@ -1,27 +1,31 @@
 """Find the groups in a graph by belief propagation."""
 
+import math
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from core.fitting.learning import Run, Schedule, default_tolerance, learn, linked_ends, propagate, start_from_noise
+from core.fitting.beliefs import Marginals
+from core.fitting.learning import Schedule, Start, learn, propagate, start_from_noise
 from core.fitting.meaning import Weights, affordable_groups, interpret
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance
-from core.judging.grouping import DEFAULT_MAX_GROUPS, Grouping, check_groups, describe
+from core.judging.grouping import Grouping, check_groups, describe, find_groups
 from core.kernels.compiled import reproducible
+from core.searching.climb import Effort
+from core.searching.fits import fit_of_run
 from core.searching.given import fit_given
+from core.searching.memory import MOST_DENSE
 from core.searching.score import Scorer
-from core.searching.selection import Effort, Search
+from core.searching.search import Finding
 from core.things.control import Control
-from core.things.errors import InputError
+from core.things.errors import InputError, LimitError
 from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model, check_model
 from core.things.options import check_choice, check_flags, check_positive, check_whole
 
 Method = Literal["belief_propagation", "mean_field"]
-SMALL_SLOTS = 100_000
 
 
 def infer(
@@ -38,6 +42,7 @@ def infer(
     restarts: int | None = None,
     tolerance: float | None = None,
     max_sweeps: int | None = None,
+    max_memory: int | None = None,
     seed: int = 0,
     time_limit: float | None = None,
     control: Control | None = None,
@@ -51,7 +56,7 @@ def infer(
     graph, directed
         As `as_graph` takes them.
     groups, max_groups
-        The number of groups, or the most that may be chosen.
+        The number of groups, or the most that any level may have.
     model, learn_model
         A model to hold fixed, or only to start from. Its order of groups is kept.
     degree_corrected
@@ -64,6 +69,8 @@ def infer(
         Starts for each fit. By default more on smaller graphs.
     tolerance, max_sweeps
         A run ends when the marginals' root-mean-square change in a sweep is below the one, or after the other.
+    max_memory
+        Bytes that the search keeps to where it has the choice.
     seed
         The same graph, options and seed give the same answer.
     time_limit, control
@@ -82,28 +89,30 @@ def infer(
     graph = meaning.graph
     model = check_request(graph, groups, model, degree_corrected)
 
-    schedule = _schedule(graph, model is not None, tolerance, max_sweeps, control)
-    effort, limit = (
-        Effort(schedule, restarts),
-        min(max_groups or DEFAULT_MAX_GROUPS, MAX_GROUPS, affordable_groups(graph)),
-    )
-    scorer, candidates = Scorer(graph, model.degree_corrected if model else degree_corrected), []
+    if method == "mean_field":  # it has a probability for every group
+        check_mean_field(groups)
+        max_groups = min(max_groups or MOST_DENSE, MOST_DENSE)
+
+    schedule = Schedule.usual(graph, control, tolerance, max_sweeps, has_model=model is not None)
+    effort, scorer = Effort(schedule, restarts), Scorer(graph, model.degree_corrected if model else degree_corrected)
     learnt = model is None or learn_model
     with reproducible():
         if model is None:
-            search = Search(scorer, groups, limit, effort, rng)
-            run, candidates = search.run(), search.candidates
-            structured = run.model.groups > 1 and beats_chance(scorer, run, schedule, rng, shown=search.shown)
-            run = run if structured or groups else scorer.one_group()
+            finding, structured = find_groups(scorer, groups, max_groups, effort, rng, max_memory or math.inf)
         else:
             run = fit_given(graph, model, effort, rng)
             run = learn(graph, run.as_start(), schedule) if learn_model else run
+            finding = Finding([fit_of_run(scorer, run, control, keep_order=True)], 0, run)
             structured = beats_chance(scorer, run, schedule, rng, learnt=learnt)
-        if method == "mean_field" and run.model.groups > 1:
-            run = _by_mean_field(graph, run, structured, schedule, rng)
-        grouping = describe(meaning, scorer, run, structured, control, keep_order=model is not None, learnt=learnt)
-    chosen = groups is None and model is None
-    return replace(grouping, candidates=candidates, stopped_at_max_groups=chosen and run.model.groups == limit)
+        if method == "mean_field":
+            finding = _by_mean_field(scorer, finding, structured, schedule, rng, keep_order=model is not None)
+        return describe(meaning, scorer, finding, structured, control, learnt=learnt)
+
+
+def check_mean_field(groups: int | None) -> None:
+    """Refuse more `groups` than mean field takes."""
+    if groups and groups > MAX_GROUPS:
+        raise LimitError(f"method=mean_field fits at most {MAX_GROUPS} groups. Leave `method` out.")
 
 
 def check_request(graph: Graph, groups: int | None, model: Model | None, degree_corrected: bool | None) -> Model | None:
@@ -113,21 +122,23 @@ def check_request(graph: Graph, groups: int | None, model: Model | None, degree_
     check_groups(graph, model.groups if model else groups)
     if model is None:
         return None
+    if model.groups > (limit := min(MAX_GROUPS, affordable_groups(graph))):
+        raise LimitError(f"A model of at most {limit} groups can be held on this graph and its combinations of labels.")
     model = model if degree_corrected is None else replace(model, degree_corrected=degree_corrected)
     model.check_probabilities(graph.node_count)
     return model
 
 
-def _schedule(
-    graph: Graph, has_model: bool, tolerance: float | None, max_sweeps: int | None, control: Control
-) -> Schedule:
-    is_small = linked_ends(graph) < SMALL_SLOTS
-    sweeps = max_sweeps or (1000 if has_model or is_small else 300)
-    return Schedule(tolerance or default_tolerance(graph), sweeps, control, patient=is_small or max_sweeps is not None)
-
-
-def _by_mean_field(graph: Graph, run: Run, structured: bool, schedule: Schedule, rng: np.random.Generator) -> Run:
-    """Mean field's marginals, under the model that belief propagation learnt."""
-    start = run.as_start() if structured else start_from_noise(graph, run.model, rng)
+def _by_mean_field(
+    scorer: Scorer, finding: Finding, structured: bool, schedule: Schedule, rng: np.random.Generator, keep_order: bool
+) -> Finding:
+    """Mean field's marginals, under the model that belief propagation gave the recommended level."""
+    graph, fit = scorer.graph, finding.levels[finding.recommended]
+    if fit.model is None or fit.groups == 1:
+        return finding
+    start = (
+        Start(fit.model, Marginals.of_nodes(fit.marginals)) if structured else start_from_noise(graph, fit.model, rng)
+    )
     naive = propagate(graph, start, schedule, cavity=False)
-    return replace(run, marginals=naive.marginals, converged=naive.converged, sweeps=naive.sweeps)
+    naive = replace(naive, log_likelihood=-fit.free_energy * graph.node_count)
+    return replace(finding, levels=[fit_of_run(scorer, naive, schedule.control, keep_order=keep_order)], recommended=0)

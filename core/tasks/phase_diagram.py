@@ -10,8 +10,8 @@ from core.fitting.learning import Schedule, distance, propagate, start_from_nois
 from core.judging.forecast import forecast
 from core.judging.verdict import Phase
 from core.kernels.compiled import reproducible
+from core.searching.climb import Effort
 from core.searching.given import fit_given
-from core.searching.selection import Effort
 from core.things.control import Control
 from core.things.errors import InputError
 from core.things.model import Model

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from core.things.arrays import Floats, Ints
+from core.things.counts import Counts
 from core.things.errors import InputError
 from core.things.model import Model
 
-FULL_TABLE_GROUPS = 256  # up to here, every node has a probability for every group
 LIKELIEST_FEW = 4
-NO_GROUP = -1  # fills a row of candidates that has fewer than its length
+NO_GROUP = -1  # fills a row of candidates that has fewer than its length, with a probability of zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +28,23 @@ class Memberships:
     probabilities
         A row for each node. Without `candidates`, a column for each group.
     candidates
-        Where groups are many: the groups that the row's probabilities belong to, the likeliest first.
+        The few groups that the row's probabilities belong to, the likeliest first.
+    prior
+        With `candidates`: the probabilities of a node that has none, as it has no edges.
     """
 
     groups: int
     assignment: Ints = field(repr=False)
     probabilities: Floats = field(repr=False)
     candidates: Ints | None = field(default=None, repr=False)
-
-    @classmethod
-    def of_table(cls, marginals: Floats, assignment: Ints) -> "Memberships":
-        """From nodes × groups `marginals` and an `assignment`. Of a wide table, only the likeliest few are kept."""
-        groups = marginals.shape[1]
-        if groups <= FULL_TABLE_GROUPS:
-            return cls(groups, assignment, marginals)
-        return cls(groups, assignment, *_likeliest_few(marginals, np.broadcast_to(np.arange(groups), marginals.shape)))
+    prior: Floats | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.assignment)
 
     def __getitem__(self, nodes: slice | Ints) -> "Memberships":
         candidates = None if self.candidates is None else self.candidates[nodes]
-        return Memberships(self.groups, self.assignment[nodes], self.probabilities[nodes], candidates)
+        return Memberships(self.groups, self.assignment[nodes], self.probabilities[nodes], candidates, self.prior)
 
     @property
     def sizes(self) -> Ints:
@@ -58,46 +54,43 @@ class Memberships:
     @property
     def probability(self) -> Floats:
         """Each node's, of its own group."""
-        if self.candidates is None:
-            return self.probabilities[np.arange(len(self)), self.assignment]
-        return np.asarray((self.probabilities * (self.candidates == self.assignment[:, None])).sum(axis=1))
+        if self.candidates is None or self.prior is None:
+            return np.take_along_axis(self.probabilities, self.assignment[:, None], axis=1)[:, 0]
+        return np.where(self.candidates[:, 0] == NO_GROUP, self.prior[self.assignment], self.probabilities[:, 0])
 
     def table(self) -> Floats:
         """Nodes × groups. Where only the likeliest few are kept, the others get zero."""
         if self.candidates is None:
             return self.probabilities
-        return _summed(self.probabilities, self.candidates, self.groups)
+        table, nodes = np.zeros((len(self), self.groups), np.float32), np.arange(len(self))
+        for groups, probabilities in zip(self.candidates.T, self.probabilities.T, strict=True):
+            table[nodes, groups] += probabilities
+        table[self.candidates[:, 0] == NO_GROUP] = self.prior
+        return table
 
     def joined(self, coarse: Ints) -> "Memberships":
         """Once each group a is part of the group `coarse[a]`. Each node goes to its likeliest of those."""
         groups = int(coarse.max()) + 1
-        table: Floats
-        if self.candidates is None:
-            table = self.probabilities @ np.eye(groups, dtype=np.float32)[coarse]
-        elif groups <= FULL_TABLE_GROUPS:
-            table = _summed(self.probabilities, coarse[self.candidates], groups)
-        else:
-            renamed = coarse[self.candidates]
-            same = renamed[:, :, None] == renamed[:, None]
-            first = same.argmax(axis=2) == np.arange(renamed.shape[1])
-            pooled = np.minimum(np.einsum("nkj,nj->nk", same, self.probabilities), 1) * first
-            probabilities, candidates = _likeliest_few(pooled, renamed)
-            return Memberships(groups, candidates[:, 0].copy(), probabilities, candidates)
-        table = np.minimum(table, 1)
-        return Memberships(groups, table.argmax(axis=1).astype(np.int32), table)
+        if self.candidates is None or self.prior is None:
+            table = np.minimum(self.probabilities @ np.eye(groups, dtype=np.float32)[coarse], 1)
+            return Memberships(groups, table.argmax(axis=1).astype(np.int32), table)
+        candidates: Ints = np.append(coarse, NO_GROUP).astype(np.int32)[self.candidates]
+        probabilities = self.probabilities
+        if groups < self.groups:
+            candidates, probabilities = _pooled(candidates, probabilities)
+        prior = np.bincount(coarse, self.prior).astype(np.float32)
+        assignment = np.where(candidates[:, 0] == NO_GROUP, np.int32(prior.argmax()), candidates[:, 0])
+        return Memberships(groups, assignment, probabilities, candidates, prior)
 
 
-def _likeliest_few(probabilities: Floats, groups: Ints) -> tuple[Floats, Ints]:
-    order = np.argsort(-probabilities, axis=1, kind="stable")[:, :LIKELIEST_FEW]
-    probabilities, groups = np.take_along_axis(probabilities, order, 1), np.take_along_axis(groups, order, 1)
-    return probabilities, np.where(probabilities > 0, groups, NO_GROUP).astype(np.int32)
-
-
-def _summed(probabilities: Floats, columns: Ints, groups: int) -> Floats:
-    table, nodes = np.zeros((len(columns), groups), np.float32), np.arange(len(columns))
-    for rank in range(columns.shape[1]):
-        table[nodes, columns[:, rank]] += probabilities[:, rank]  # NO_GROUP comes with a probability of zero
-    return table
+def _pooled(candidates: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
+    """Add up the probabilities of a node's candidates that are one group now."""
+    same = candidates[:, :, None] == candidates[:, None]
+    is_first = same.argmax(axis=2) == np.arange(candidates.shape[1])
+    sums = np.minimum(np.einsum("nkj,nj->nk", same, probabilities), 1) * is_first
+    order = np.argsort(-sums, axis=1, kind="stable")
+    sums = np.take_along_axis(sums, order, axis=1)
+    return np.where(sums > 0, np.take_along_axis(candidates, order, axis=1), np.int32(NO_GROUP)), sums
 
 
 @dataclass(frozen=True)
@@ -109,49 +102,20 @@ class Merge:
     cost: float  # in log-likelihood
 
 
-def coarse_groups(merges: Sequence[Merge], groups: int) -> Ints:
-    """For each fitted group, its number among the `groups` that are left after the first `merges`."""
-    joined = np.arange(len(merges) + 1)
-    for merge in reversed(merges[: len(joined) - groups]):
+def coarse_groups(merges: Sequence[Merge], fitted: int, groups: int) -> Ints:
+    """For each of the `fitted` groups, its number among the `groups` that are left after the first `merges`."""
+    joined = np.arange(fitted)
+    for merge in reversed(merges[: fitted - groups]):
         joined[merge.absorbed] = joined[merge.kept]
     return np.unique(joined, return_inverse=True)[1]
 
 
-def coarse_view(merges: Sequence[Merge], sizes: Ints, groups: int) -> Ints:
-    """As `coarse_groups`, but numbered by falling size. `sizes` are those of the fitted groups."""
-    if not 1 <= groups <= len(sizes):
-        raise InputError(
-            f"groups: this job found {len(sizes)}, so it has views of 1 to {len(sizes)}. "
-            "For more, run a job with `groups`."
-        )
-    coarse = coarse_groups(merges, groups)
-    return np.argsort(np.argsort(-np.bincount(coarse, sizes), kind="stable"))[coarse]
-
-
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """A block model of one graph, and the groups that it gives the graph's nodes.
+class Partitioning:
+    """Memberships, and the order in which their groups join."""
 
-    Attributes
-    ----------
-    model
-        Its groups are numbered as the memberships' are.
-    memberships
-        Each node's group and probabilities.
-    merges
-        The order in which the groups join into coarser views.
-    free_energy
-        Bethe's, for each node.
-    converged, sweeps
-        Whether the run settled, and how long it was.
-    """
-
-    model: Model = field(repr=False)
     memberships: Memberships
     merges: list[Merge] = field(repr=False)
-    free_energy: float
-    converged: bool
-    sweeps: int
 
     @property
     def groups(self) -> int:
@@ -164,10 +128,65 @@ class Fit:
         return self.memberships.assignment
 
     @property
+    def probability(self) -> Floats:
+        """Each node's, of its own group."""
+        return self.memberships.probability
+
+    @property
     def marginals(self) -> Floats:
         """Nodes × groups."""
         return self.memberships.table()
 
-    def coarser(self, groups: int) -> Floats:
-        """The marginals once groups have been joined until `groups` are left."""
-        return self.memberships.joined(coarse_view(self.merges, self.memberships.sizes, groups)).table()
+    def coarse(self, groups: int) -> Ints:
+        """Each group's number once they have joined into this many `groups`, which are numbered by falling size."""
+        coarse = coarse_groups(self.merges, self.groups, groups)
+        return np.argsort(np.argsort(-np.bincount(coarse, self.memberships.sizes), kind="stable"))[coarse]
+
+
+def level_above(levels: Sequence[Partitioning], groups: int) -> Partitioning:
+    """The coarsest of the `levels`, which are finest first, that has at least this many `groups`."""
+    if not 1 <= groups <= (finest := levels[0].groups):
+        raise InputError(
+            f"groups: this job found up to {finest}, so it has views of 1 to {finest}. "
+            "For more, run a job with `groups`."
+        )
+    return next(level for level in reversed(levels) if level.groups >= groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Partitioning):
+    """A block model of one graph with one number of groups, and the groups that it gives the graph's nodes.
+
+    Attributes
+    ----------
+    counts
+        The edges between its groups.
+    model
+        The same as a Model, if it has at most MAX_GROUPS.
+    evidence
+        In nats, over one group.
+    free_energy
+        Bethe's, for each node.
+    converged, sweeps
+        Whether belief propagation settled, and how long it ran.
+    parents
+        For each group, the group of the next coarser level that holds most of its nodes. None on the coarsest.
+    """
+
+    counts: Counts = field(repr=False)
+    model: Model | None = field(repr=False)
+    evidence: float
+    free_energy: float
+    converged: bool
+    sweeps: int
+    parents: Ints | None = field(repr=False)
+
+    @property
+    def shares(self) -> Floats:
+        """Each group's share of the nodes, by the model."""
+        return self.counts.sizes / self.counts.sizes.sum() if self.model is None else self.model.group_sizes
+
+    @cached_property
+    def certainty(self) -> float:
+        """The mean probability of the nodes' own groups."""
+        return float(self.probability.mean(dtype=float))

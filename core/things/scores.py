@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.special import entr
 
 from core.things.arrays import Floats, Ints
@@ -17,13 +18,28 @@ class Scores(NamedTuple):
     overlap: float | None  # undefined when the truth has one class
     accuracy: float
     nmi: float
+    ari: float
 
 
-def confusion(truth: Ints, found: Ints, groups: int) -> Ints:
+def confusion(truth: Ints, found: Ints, groups: int) -> sparse.coo_array:
     """Classes of `truth` × the `groups` groups of `found`, over the nodes whose class is not UNKNOWN."""
     classes = int(truth.max()) + 1
     cells = (truth.astype(np.int64) + 1) * groups + found
-    return np.bincount(cells, minlength=(classes + 1) * groups).reshape(-1, groups)[1:]
+    if classes * groups <= len(cells):
+        counts = np.bincount(cells)
+        cells, counts = np.flatnonzero(counts), counts[counts > 0]
+    else:
+        cells, counts = np.unique(cells, return_counts=True)
+    known = cells >= groups
+    return sparse.coo_array((counts[known], np.divmod(cells[known] - groups, groups)), shape=(classes, groups))
+
+
+def plurality(assignment: Ints, groups: int, other: Ints) -> Ints:
+    """For each of the `groups` of `assignment`, the group of the `other` assignment that holds most of its nodes."""
+    table = confusion(other, assignment, groups)
+    order, most = np.argsort(table.data, kind="stable"), np.zeros(groups, np.int32)
+    most[table.col[order]] = table.row[order]  # the last one stays
+    return most
 
 
 def overlap_of(accuracy: float, largest_share: float) -> float | None:
@@ -34,18 +50,30 @@ def overlap_of(accuracy: float, largest_share: float) -> float | None:
     return (accuracy - largest_share) / (1 - largest_share) if largest_share < 1 - 1e-9 else None
 
 
-def score(table: Ints, *, matched: bool = True) -> Scores:
-    """Scores from a confusion `table`. If `matched`, groups are paired with classes by the Hungarian method.
+def score(table: sparse.coo_array, *, matched: bool = True) -> Scores:
+    """Scores from a confusion `table`. If `matched`, each group is paired with one class so that most nodes agree.
 
-    NMI = 2 I(truth; found) / (H(truth) + H(found)).
+    NMI = 2 I(truth; found) / (H(truth) + H(found)). ARI counts the pairs of nodes that are together in both, from what
+    chance gives, 0, to the mean of those that are together in each, 1 (Hubert and Arabie 1985).
     """
-    joint = table / table.sum()
-    accuracy = float(joint[linear_sum_assignment(-joint)].sum() if matched else joint.trace())
-    apart = entr(joint.sum(axis=0)).sum() + entr(joint.sum(axis=1)).sum()
-    nmi = 2 * (apart - entr(joint).sum()) / apart if apart > 1e-12 else 1.0
-    return Scores(
-        overlap_of(min(accuracy, 1), float(joint.sum(axis=1).max())), min(accuracy, 1), float(np.clip(nmi, 0, 1))
-    )
+    cells, total = table.data.astype(float), float(table.data.sum())
+    classes, groups = np.bincount(table.row, cells), np.bincount(table.col, cells)
+    accuracy = (_most_matched(table) if matched else float(table.trace())) / total
+    apart = entr(classes / total).sum() + entr(groups / total).sum()
+    nmi = 2 * (apart - entr(cells / total).sum()) / apart if apart > 1e-12 else 1.0
+    both, in_classes, in_groups = (float(sizes @ (sizes - 1)) for sizes in (cells, classes, groups))
+    chance = in_classes * in_groups / max(total * (total - 1), 1)
+    room = (in_classes + in_groups) / 2 - chance
+    ari = (both - chance) / room if room > 1e-9 * chance else 1.0
+    return Scores(overlap_of(accuracy, float(classes.max()) / total), accuracy, float(np.clip(nmi, 0, 1)), ari)
+
+
+def _most_matched(table: sparse.coo_array) -> float:
+    """The sparse matching must match every class, so each gets a column of its own that holds no nodes."""
+    (classes, groups), spare = table.shape, np.arange(table.shape[0])
+    places = np.r_[table.row, spare].astype(np.int32), np.r_[table.col, groups + spare].astype(np.int32)
+    weights = sparse.csr_array((np.r_[table.data + 1.0, np.ones(classes)], places))
+    return float(weights[min_weight_full_bipartite_matching(weights, maximize=True)].sum() - classes)
 
 
 def estimated_overlap(certainty: float, group_sizes: Floats) -> float:

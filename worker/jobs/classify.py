@@ -6,8 +6,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy import sparse
 
+from core.fitting.degrees import node_degrees
 from core.formats.beliefs import read_potential, read_priors
 from core.formats.features import read_features
+from core.searching.memory import sweep_memory
 from core.tasks.classify.classifiers import Classifier
 from core.tasks.classify.iterative import Aggregate
 from core.tasks.classify.problem import DIMENSIONS, MAX_CELLS
@@ -15,12 +17,13 @@ from core.tasks.classify.request import Method, check_request, chosen_method
 from core.tasks.classify.task import classify
 from core.things.arrays import Ints
 from core.things.errors import blame
+from core.things.fit import Partitioning
 from core.things.scores import UNKNOWN
 from worker.answers import Answers
 from worker.arrayfile import Bundle
 from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
 from worker.jobs.infer import TRIANGLES
-from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of, sweep_memory
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
 from worker.jobs.labels import Scored, add_labels, note, scored
 from worker.jobs.parts import Validation
 
@@ -50,6 +53,8 @@ class LabelledNode(BaseModel):
     id: str
     label: str
     marginals: list[float]
+    probability: float = Field(description="Of its own label.")
+    degree: int | None = Field(description="Its edges, in and out. Null in jobs of release 0.1.")
 
 
 class ClassifyResult(Scored):
@@ -106,7 +111,7 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     return Plan(
         memory,
         (size_of(graph) * max(count, 4) + cells) * (2 if simple else 30),
-        graph.node_count * (12 + 4 * count),
+        graph.node_count * (16 + 4 * count),
         inputs,
     )
 
@@ -143,7 +148,10 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
         sweeps=found.sweeps,
         notes=meta.get("notes", []),
     )
-    return Outcome(result, Answers(work.network.ids, found.memberships, [], classes))
+    return Outcome(
+        result,
+        Answers(work.network.ids, node_degrees(graph), [Partitioning(found.memberships, [])], len(classes), classes),
+    )
 
 
 _EXAMPLE = {"graph": TRIANGLES, "known": {"a": "red", "f": "blue"}}

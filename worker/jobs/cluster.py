@@ -1,10 +1,13 @@
 """POST /v1/cluster"""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from core.fitting.meaning import check_use
 from core.judging.grouping import check_groups
-from core.tasks.cluster import Method, cluster
+from core.searching.memory import sweep_memory
+from core.tasks.cluster import Method, check_spectral, cluster
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
@@ -16,19 +19,23 @@ class ClusterRequest(GroupingRequest):
 
 
 class ClusterResult(GroupingResult):
-    recovery: Recovery | None = Field(description="Null for one group.")
+    recovery: Recovery | None = Field(description="Null for one group, and for more than 256.")
 
 
 def plan(request: ClusterRequest, submission: Submission) -> Plan:
     assert submission.network
     check_use(submission.network.graph, request.weights)
     check_groups(submission.network.graph, request.groups)
-    return plan_grouping(request, submission, request.groups, effort=0.5)
+    graph, plan = submission.network.graph, plan_grouping(request, submission, request.groups, effort=0.5)
+    if request.method == "spectral" and request.groups:
+        check_spectral(graph, request.groups)
+        return replace(plan, memory=sweep_memory(graph.edge_count, graph.node_count, request.groups))
+    return plan
 
 
 def run(request: ClusterRequest, work: Work) -> Outcome:
     options = request.model_dump(include={"groups", "max_groups", "method", "weights", "seed"})
-    grouping = cluster(work.network.graph, control=work.control, **options)
+    grouping = cluster(work.network.graph, max_memory=work.max_memory, control=work.control, **options)
     return grouping_outcome(grouping, work, ClusterResult, recovery=grouping.recovery)
 
 

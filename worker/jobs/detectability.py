@@ -5,18 +5,22 @@ from dataclasses import replace
 from pydantic import Field
 
 from core.judging.grouping import check_groups
+from core.searching.memory import BASE_MEMORY
 from core.tasks.detectability import detectability
 from core.tasks.infer import infer
-from core.things.errors import InputError
+from core.things.errors import InputError, LimitError
+from core.things.model import MAX_GROUPS
 from worker.jobs.fields import NodeCount, Table
 from worker.jobs.grouping import SearchRequest, plan_search
-from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import FittedModel, ModelFields
 from worker.jobs.parts import Part, Phase, Recovery, Verdict
 
+DEFAULT_MAX_GROUPS = 100  # population dynamics costs the square of their number
+
 
 class DetectabilityRequest(SearchRequest):
-    """Give a `model`, or a `graph` whose model is learnt first."""
+    """Give a `model`, or a `graph` whose model is learnt first, by default with at most 100 groups."""
 
     graph: Table = Field(default=None, description="A file, edges as JSON, or a stored graph's id.")
     model: ModelFields | None = None
@@ -49,6 +53,11 @@ def plan(request: DetectabilityRequest, submission: Submission) -> Plan:
         raise InputError("Give either a `model`, or a `graph` whose model is to be learnt.")
     if submission.network:
         check_groups(submission.network.graph, request.groups)
+        request.max_groups = request.max_groups or DEFAULT_MAX_GROUPS
+        if max(request.groups or 1, request.max_groups) > MAX_GROUPS:
+            raise LimitError(
+                f"A model to predict from has at most {MAX_GROUPS} groups. Lower `groups` or `max_groups`."
+            )
         return replace(plan_search(request, submission, request.groups), stored=0)
     assert request.model
     if stray := request.model_fields_set & {"groups", "max_groups", "weights"}:
@@ -65,7 +74,8 @@ def run(request: DetectabilityRequest, work: Work) -> Outcome:
         model, fitted, node_count = request.model.build(), None, request.node_count
     else:
         options = request.model_dump(include={"groups", "max_groups", "weights", "seed"})
-        fitted = infer(work.network.graph, control=work.control, **options)
+        fitted = infer(work.network.graph, max_memory=work.max_memory, control=work.control, **options)
+        assert fitted.model
         model, node_count = fitted.model, request.node_count or work.network.graph.node_count
     fields = dict(Forecast.model_validate(detectability(model, node_count, seed=request.seed, control=work.control)))
     if fitted and fitted.detectability.phase != "easy":  # a model fitted to noise looks detectable

@@ -6,7 +6,7 @@ from typing import IO, Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
 from core.formats.options import Format, ReadOptions
-from core.things.model import MAX_GROUPS
+from core.things.edges import MAX_NODES
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _listed(value: Any) -> Any:
 
 _TABLE_SCHEMA = {"anyOf": [{"type": "string", "format": "binary"}, {"type": "object"}, {"type": "array", "items": {}}]}
 Table = Annotated[Any, PlainSerializer(_described), WithJsonSchema(_TABLE_SCHEMA)]
-Groups = Annotated[int, Field(ge=1, le=MAX_GROUPS)]
+Groups = Annotated[int, Field(ge=1, le=MAX_NODES)]
 NodeCount = Annotated[int, Field(ge=1, le=10**12)]
 ColumnName = Annotated[str, Field(max_length=1000, coerce_numbers_to_str=True)]
 ONE_OR_MORE = BeforeValidator(_listed)

@@ -6,11 +6,12 @@ from pydantic import BaseModel, Field
 
 from core.formats.network import Network, Reading
 from core.formats.options import Limits
+from core.searching.memory import BASE_MEMORY
 from core.tasks.generate import generate
 from core.things.model import Model
 from core.things.sampling import check_size, expected_edges
 from worker.jobs.fields import JobRequest, NodeCount
-from worker.jobs.kind import BASE_MEMORY, Kind, Outcome, Plan, Submission, Work
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import ModelFields
 from worker.store import NewGraph
 

@@ -4,25 +4,27 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from core.fitting.degrees import node_degrees
 from core.fitting.meaning import Weights
 from core.judging.grouping import Grouping
-from core.things.graph import Graph
+from core.searching.memory import FEW_GROUPS, search_memory
+from core.things.fit import Fit
+from core.things.scores import estimated_overlap
 from worker.answers import Answers
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
-from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of, sweep_memory
-from worker.jobs.labels import Scored, add_labels, scored
-from worker.jobs.models import FittedModel
+from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of
+from worker.jobs.labels import Agreement, Scored, add_labels, scored
+from worker.jobs.models import FittedModel, LargeModel, sent_model
 from worker.jobs.parts import Candidate, EdgeUse, Merge, Verdict
-from worker.settings import Settings
 
-LIKELY_GROUPS = 32  # what a search is expected to cost
-FEWEST_GROUPS = 4  # a search that has room for fewer is refused
+SEARCH_WORK = 96  # what a search costs, as a fit of this many groups does
+LEVEL_BYTES = 36  # for each node
 
 
 class SearchRequest(JobRequest, GraphFields):
     groups: Groups | None = Field(default=None, description="By default chosen from the data.")
-    max_groups: Groups = Field(
-        default=100, description="The most that may be chosen. It is lowered to what fits in memory."
+    max_groups: Groups | None = Field(
+        default=None, description="The most that any level may have. By default as many as the graph supports."
     )
     weights: Weights = Field(
         default="ignore", description="`bins` turns weights into edge labels by quantile. Signs are always used."
@@ -42,12 +44,30 @@ class GroupedNode(BaseModel):
     id: str
     group: int
     marginals: list[float] | None = Field(description="For each group, if there are at most 256.")
+    probability: float = Field(description="Of its own group.")
+    degree: int | None = Field(description="Its edges, in and out. Null in jobs of release 0.1.")
     likeliest: list[LikelyGroup] | None = Field(default=None, description="In their place, if there are more.")
 
 
-class GroupingResult(Scored):
+class Level(Agreement):
+    """A natural number of groups. `?groups=` gives its nodes."""
+
     groups: int
-    model: FittedModel
+    evidence: float = Field(description="In nats, over one group. The finest level has about the most.")
+    modularity: float
+    free_energy: float
+    estimated_overlap: float
+    converged: bool
+    parents: list[int] | None = Field(
+        description="For each group, the group of the next level that holds most of its nodes. Null on the last."
+    )
+    model: FittedModel | LargeModel
+
+
+class GroupingResult(Scored):
+    groups: int = Field(description="Of the recommended level, which the other fields describe.")
+    levels: list[Level] = Field(default=[], description="Finest first. Jobs of release 0.1 have none.")
+    model: FittedModel | LargeModel
     converged: bool
     sweeps: int
     free_energy: float
@@ -55,7 +75,7 @@ class GroupingResult(Scored):
     detectability: Verdict
     edges: EdgeUse = Field(description="What was used of the edges, and what was ignored.")
     candidates: list[Candidate] = Field(
-        description="Each number of groups tried. Scores are in nats over one plain group."
+        description="Each number of groups tried. A score is the evidence in nats, over one plain group."
     )
     stopped_at_max_groups: bool
     merges: list[Merge] = Field(description="The order in which groups join into coarser views.")
@@ -64,16 +84,6 @@ class GroupingResult(Scored):
     nodes: list[GroupedNode] | None = Field(
         default=None, description="Up to 10,000 nodes. For more, follow the job's links."
     )
-
-
-def most_groups(graph: Graph, wanted: int, settings: Settings) -> int:
-    """As many of `wanted` as fit in memory."""
-    fitting = (
-        q
-        for q in range(wanted, 0, -1)
-        if sweep_memory(graph.edge_count, graph.node_count, q) <= settings.max_job_memory
-    )
-    return max(next(fitting, 0), min(wanted, FEWEST_GROUPS))
 
 
 def plan_grouping(request: GroupingRequest, submission: Submission, groups: int | None, effort: float = 1) -> Plan:
@@ -87,11 +97,23 @@ def plan_grouping(request: GroupingRequest, submission: Submission, groups: int 
 def plan_search(request: SearchRequest, submission: Submission, groups: int | None, effort: float = 1) -> Plan:
     assert submission.network
     graph = submission.network.graph
-    if groups is None:
-        request.max_groups = most_groups(graph, request.max_groups, submission.settings)
-    memory = sweep_memory(graph.edge_count, graph.node_count, groups or request.max_groups)
-    work = size_of(graph) * (max(groups, 16) if groups else 3 * LIKELY_GROUPS) * effort + (groups or 0) ** 3
-    return Plan(memory, work, graph.node_count * (12 + 4 * (groups or 2)))
+    memory = search_memory(graph, groups, request.max_groups, submission.settings.max_job_memory)
+    work = size_of(graph) * (min(max(groups, FEW_GROUPS), SEARCH_WORK) if groups else SEARCH_WORK) * effort
+    return Plan(memory, work, graph.node_count * (12 + min(4 + 4 * (groups or 2), LEVEL_BYTES)))
+
+
+def _level(fit: Fit, scores: Scored) -> Level:
+    return Level(
+        **{name: getattr(scores, name) for name in Agreement.model_fields},
+        groups=fit.groups,
+        evidence=fit.evidence,
+        modularity=fit.counts.modularity,
+        free_energy=fit.free_energy,
+        estimated_overlap=estimated_overlap(fit.certainty, fit.shares),
+        converged=fit.converged,
+        parents=None if fit.parents is None else fit.parents.tolist(),
+        model=sent_model(fit),
+    )
 
 
 def grouping_outcome(
@@ -101,9 +123,13 @@ def grouping_outcome(
     model_given: bool = False,
     **extra: Any,
 ) -> Outcome:
-    inputs, scores = work.inputs, Scored()
+    inputs, scores = work.inputs, [Scored()] * len(grouping.levels)
     if "truth" in inputs.arrays:
-        scores = scored(inputs.arrays["truth"], inputs.meta["truth"], grouping.assignment, grouping.groups)
+        truth, classes = inputs.arrays["truth"], inputs.meta["truth"]
+        scores = [scored(truth, classes, level.assignment, level.groups) for level in grouping.levels]
+    levels = list(map(_level, grouping.levels, scores))
+    shown = [level.groups for level in levels].index(grouping.groups)
+    levels[shown].estimated_overlap = grouping.estimated_overlap  # which is zero for groups that are chance's
     notes = inputs.meta.get("notes", [])
     if work.control.cut_short:
         notes.append("The time limit was reached: this is the best answer so far.")
@@ -114,12 +140,13 @@ def grouping_outcome(
     if grouping.edge_use.reciprocity == "discounted":
         notes.append("More edges are returned than groups could explain, so a pair linked both ways counted once.")
     if grouping.stopped_at_max_groups:
-        notes.append(f"The search stopped at {grouping.groups} groups, the most allowed. The graph may support more.")
+        notes.append(f"The search stopped at {levels[0].groups} groups, the most allowed. The graph may support more.")
     described = result(
-        **dict(scores),
+        **dict(scores[shown]),
         **extra,
         groups=grouping.groups,
-        model=FittedModel.of(grouping.model),
+        levels=levels,
+        model=levels[shown].model,
         converged=grouping.converged,
         sweeps=grouping.sweeps,
         free_energy=grouping.free_energy,
@@ -132,4 +159,5 @@ def grouping_outcome(
         notes=notes,
         node_count=len(grouping.memberships),
     )
-    return Outcome(described, Answers(work.network.ids, grouping.memberships, grouping.merges))
+    network = work.network
+    return Outcome(described, Answers(network.ids, node_degrees(network.graph), [*grouping.levels], grouping.groups))

@@ -1,12 +1,15 @@
 """POST /v1/infer"""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from core.fitting.meaning import check_use
-from core.tasks.infer import Method, check_request, infer
+from core.searching.memory import MOST_DENSE, sweep_memory
+from core.tasks.infer import Method, check_mean_field, check_request, infer
 from core.things.errors import InputError
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
-from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
 from worker.jobs.models import ModelFields
 
 
@@ -38,7 +41,19 @@ def plan(request: InferRequest, submission: Submission) -> Plan:
     check_use(graph, request.weights, model)
     check_request(graph, request.groups, model, request.degree_corrected)
     effort = max((request.restarts or 1) / 4, 1) * max((request.max_sweeps or 1) / 1000, 1)
-    return plan_grouping(request, submission, model.groups if model else request.groups, effort)
+    plan = plan_grouping(request, submission, model.groups if model else request.groups, effort)
+    if request.method == "mean_field":
+        check_mean_field(request.groups)
+    elif not model:
+        return plan
+    groups = model.groups if model else request.groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
+    dense = sweep_memory(graph.edge_count, graph.node_count, groups)  # every node has a probability for every group
+    return replace(
+        plan,
+        memory=dense if model else max(dense, plan.memory),
+        work=max(plan.work, size_of(graph) * groups * effort + groups**3),
+        stored=graph.node_count * (16 + 4 * groups),
+    )
 
 
 def run(request: InferRequest, work: Work) -> Outcome:
@@ -49,6 +64,7 @@ def run(request: InferRequest, work: Work) -> Outcome:
         request.groups,
         model=model,
         learn_model=bool(request.learn),
+        max_memory=work.max_memory,
         control=work.control,
         **options,
     )

@@ -17,7 +17,6 @@ from worker.settings import Lane, Settings
 from worker.store import NewGraph
 
 Request = TypeVar("Request", bound=JobRequest)
-BASE_MEMORY = 300 << 20
 SMALL_WORK = 1_000_000  # at most a second or two on one core
 
 
@@ -48,6 +47,7 @@ class Work:
     stored_network: Network | None
     inputs: Bundle
     control: Control
+    max_memory: int
 
     @property
     def network(self) -> Network:
@@ -71,11 +71,6 @@ class Kind(Generic[Request]):
     plan: Callable[[Request, Submission], Plan]  # refuses what it can before anything is stored
     run: Callable[[Request, Work], Outcome]
     example: dict[str, Any]
-
-
-def sweep_memory(edge_count: int, node_count: int, groups: int) -> int:
-    """A bound on the peak of belief propagation, with the graph. benchmarks/scaling.py measures it."""
-    return BASE_MEMORY + edge_count * (40 + 12 * groups) + node_count * (100 + 12 * groups)
 
 
 def size_of(graph: Graph) -> int:

@@ -25,7 +25,7 @@ class Confusion(BaseModel):
     )
 
 
-class Scored(BaseModel):
+class Agreement(BaseModel):
     """All are null without `truth`."""
 
     overlap: float | None = Field(
@@ -33,8 +33,12 @@ class Scored(BaseModel):
     )
     accuracy: float | None = None
     nmi: float | None = Field(default=None, description="Normalised mutual information.")
+    ari: float | None = Field(default=None, description="The adjusted Rand index, which finer groups do not flatter.")
+
+
+class Scored(Agreement):
     scored_nodes: int | None = None
-    confusion: Confusion | None = None
+    confusion: Confusion | None = Field(default=None, description="Up to 256 classes and 256 groups.")
 
 
 def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits: Limits) -> None:
@@ -79,5 +83,14 @@ def scored(truth: Ints, classes: list[str], found: Ints, columns: int, *, matche
     if not (truth != UNKNOWN).any():
         return Scored(scored_nodes=0)
     table = confusion(truth, found, columns)
-    shown = Confusion(classes=classes[: len(table)], counts=table.tolist()) if len(table) <= CONFUSION_CLASSES else None
-    return Scored(**score(table, matched=matched)._asdict(), scored_nodes=int(table.sum()), confusion=shown)
+    scores, shown = score(table, matched=matched), None
+    if max(table.shape) <= CONFUSION_CLASSES:
+        shown = Confusion(classes=classes[: table.shape[0]], counts=table.toarray().tolist())
+    return Scored(
+        overlap=scores.overlap,
+        accuracy=scores.accuracy,
+        nmi=scores.nmi,
+        ari=scores.ari,
+        scored_nodes=int(table.sum()),
+        confusion=shown,
+    )

@@ -2,12 +2,15 @@
 
 from typing import Annotated, Any
 
-from pydantic import Discriminator, Field, Tag
+import numpy as np
+from pydantic import BaseModel, Discriminator, Field, Tag
+from pydantic.json_schema import SkipJsonSchema
 
 from core.things.edges import MAX_LABELS
 from core.things.errors import InputError, blame
-from core.things.model import DEFAULT_DEGREE_EXPONENT, DEGREE_EXPONENTS, MAX_AFFINITY, Model
-from worker.jobs.fields import Groups, Strict
+from core.things.fit import Fit
+from core.things.model import DEFAULT_DEGREE_EXPONENT, DEGREE_EXPONENTS, MAX_AFFINITY, MAX_GROUPS, Model
+from worker.jobs.fields import Strict
 
 Matrix = list[list[float]]
 Rate = Annotated[float, Field(ge=0, le=MAX_AFFINITY)]
@@ -15,6 +18,7 @@ _Affinity = Annotated[
     Annotated[Matrix, Tag("<matrix>")] | Annotated[dict[str, Matrix], Tag("<labelled>")],
     Discriminator(lambda value: "<labelled>" if isinstance(value, dict) else "<matrix>"),
 ]
+LISTED_BLOCKS = 4  # for each group
 _FORMS = "group_sizes and affinity; or groups, mean_degree and epsilon; or groups, c_in and c_out"
 
 
@@ -25,11 +29,12 @@ class ModelFields(Strict):
     affinity: _Affinity | None = Field(
         default=None, description="N times the edge probabilities: one matrix, or one for each edge label."
     )
-    groups: Groups | None = None
+    groups: int | None = Field(default=None, ge=1, le=MAX_GROUPS)
     mean_degree: Rate | None = None
     epsilon: Rate | None = Field(default=None, description="c_out / c_in.")
     c_in: Rate | None = None
     c_out: Rate | None = None
+    blocks: SkipJsonSchema[Any] = Field(default=None, exclude=True)  # only to refuse a LargeModel by name
     directed: bool = False
     degree_corrected: bool = False
     degree_exponent: float | None = Field(
@@ -48,6 +53,10 @@ class ModelFields(Strict):
         }
         given = {name: value for name, value in self if value is not None and name not in options}
         with blame("model"):
+            if self.blocks is not None:
+                raise InputError(
+                    f"It has over {MAX_GROUPS} groups, so it lists only its largest blocks. Send a coarser level's."
+                )
             if self.degree_exponent and not self.degree_corrected:
                 raise InputError(
                     "degree_exponent belongs to a degree-corrected model. "
@@ -86,3 +95,38 @@ class FittedModel(Strict):
             directed=model.directed,
             degree_exponent=model.degree_exponent if model.degree_corrected else None,
         )
+
+
+class Block(BaseModel):
+    source: int
+    target: int
+    label: str | None
+    affinity: float
+
+
+class LargeModel(BaseModel):
+    """A model of more than 256 groups. Its matrices would be too large to send, so it cannot be sent back."""
+
+    group_sizes: list[float]
+    affinity: None = None
+    blocks: list[Block] = Field(description="Those with the most edges, four times as many as there are groups.")
+    degree_corrected: bool
+    directed: bool
+
+
+def sent_model(fit: Fit) -> FittedModel | LargeModel:
+    if fit.model:
+        return FittedModel.of(fit.model)
+    counts, shares, listed = fit.counts, fit.shares, min(LISTED_BLOCKS * fit.groups, len(fit.counts.edges))
+    chosen = np.sort(np.argpartition(-counts.edges, listed - 1)[:listed])
+    source, target = counts.sender[chosen], counts.receiver[chosen]
+    ends = counts.edges[chosen] * (1 if counts.directed else 1 + (source == target))
+    affinity = ends / (len(fit.memberships) * shares[source] * shares[target])
+    labels = [counts.edge_labels[label] if counts.edge_labels else None for label in counts.label[chosen]]
+    rows = zip(source.tolist(), target.tolist(), labels, affinity.tolist(), strict=True)
+    return LargeModel(
+        group_sizes=shares.tolist(),
+        blocks=[Block(source=a, target=b, label=label, affinity=value) for a, b, label, value in rows],
+        degree_corrected=counts.degree_corrected,
+        directed=counts.directed,
+    )

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from core.searching.memory import sweep_memory
 from core.tasks.phase_diagram import grid, phase_diagram
 from core.things.errors import LimitError
 from core.things.model import MAX_GROUPS
 from worker.jobs.fields import ONE_OR_MORE, JobRequest, NodeCount
 from worker.jobs.generate import checked_edges, generation_memory
-from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, sweep_memory
+from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import Rate
 from worker.jobs.parts import Point
 

@@ -44,7 +44,7 @@ def propagate_labels(
     return run.marginals.by_node(), run.converged, run.sweeps
 
 
-def model_of(potential: Floats, graph: Graph) -> Model:
+def model_of_potential(potential: Floats, graph: Graph) -> Model:
     """What a `potential` asks of `graph`: no labels, and its direction only if that can matter."""
     directed = graph.directed and not np.allclose(potential, potential.T)
     return Model(np.full(len(potential), 1 / len(potential)), potential[None], directed=directed)

@@ -18,7 +18,7 @@ from core.tasks.classify.classifiers import Classifier, predict
 from core.tasks.classify.diffusion import Diffusion
 from core.tasks.classify.iterative import Aggregate, iterative
 from core.tasks.classify.problem import Problem
-from core.tasks.classify.propagation import model_of, propagate_labels
+from core.tasks.classify.propagation import model_of_potential, propagate_labels
 from core.tasks.classify.relational import relational
 from core.tasks.classify.request import Method, check_class_count, check_request, chosen_method, iterative_options
 from core.things.arrays import Floats, Ints
@@ -129,7 +129,7 @@ def classify(
     validation: list[blending.Validation] = []
     estimate, converged, sweeps = None, True, 0
     with reproducible():
-        model = None if potential is None else model_of(potential, graph)
+        model = None if potential is None else model_of_potential(potential, graph)
         meaning = interpret(graph, "strength", model, keep_hubs=True)
         problem = Problem(meaning, None if method == "relational" else features, len(names), seed, control)
         if len(names) == 1:
@@ -145,7 +145,7 @@ def classify(
     marginals, pinned = marginals.astype(np.float32, copy=False), np.flatnonzero(known != UNKNOWN)
     marginals[pinned] = problem.indicators(known[pinned])
     memberships, converged = (
-        Memberships.of_table(marginals, likeliest(marginals)[0]),
+        Memberships(len(names), likeliest(marginals)[0], marginals),
         converged and not control.expired(),
     )
     return Classification(memberships, names, graph.ids, converged, sweeps, validation, estimate)

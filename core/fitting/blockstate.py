@@ -1,0 +1,252 @@
+"""A partition with its block counts, and the exact moves, joins and splits that lead from one to another."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from core.kernels import blocks as kernels
+from core.kernels import few, joins, moves
+from core.kernels.blocks import Blocks, Links, Pricing, count_blocks, join_blocks, links_of
+from core.kernels.layout import layout_of
+from core.things.arrays import Floats, Ints
+from core.things.control import Control
+from core.things.counts import Counts
+from core.things.fit import Memberships, Merge
+from core.things.graph import Graph
+
+# What moves and joins make cheap. `kernels.blocks` has the formulas.
+#   blocks        the block model
+#   description   the same, with the degrees described too
+#   likelihood    the same without the naming of the members, which costs little where their groups are in doubt
+#   communities   a model in which nothing but the edges within each group matters
+Aim = Literal["blocks", "description", "likelihood", "communities"]
+ORDER_BATCH = 8  # an order of joins prices the groups again after one in this many has joined, so exactly below 16
+
+
+class Joins(NamedTuple):
+    """Pairs of groups that share none, the cheapest first."""
+
+    first: Ints
+    second: Ints
+    price: Floats
+
+    def __bool__(self) -> bool:
+        return bool(len(self.first))
+
+    def cheapest(self, count: int) -> "Joins":
+        """The first `count` of them."""
+        return Joins(self.first[:count], self.second[:count], self.price[:count])
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all the states of one search share."""
+
+    graph: Graph
+    degree_corrected: bool
+    rng: np.random.Generator
+    control: Control
+
+    @cached_property
+    def links(self) -> Links:
+        """The graph, for the kernels."""
+        return links_of(self.graph)
+
+    @property
+    def linked_nodes(self) -> int:
+        """How many nodes have an edge. The others are in no group here."""
+        return self.graph.node_count - self.links.first
+
+    def seed(self) -> int:
+        """For a kernel's draws."""
+        return int(self.rng.integers(2**62))
+
+
+class BlockState:
+    """A partition of the graph of `setting` into `groups`: the node at each position is in `names[members[position]]`.
+
+    So groups can join without a pass over the nodes. A state never changes; each operation returns a new one.
+    """
+
+    def __init__(self, setting: Setting, members: Ints, names: Ints, groups: int, blocks: Blocks | None = None) -> None:
+        self.setting, self.groups, self._members, self._names, self._blocks = setting, groups, members, names, blocks
+
+    @classmethod
+    def of(cls, setting: Setting, assignment: Ints, groups: int) -> "BlockState":
+        """From each node's `assignment` among `groups`, which keep their numbers, in this `setting`."""
+        members = layout_of(setting.graph).from_graph_order(assignment.astype(np.int32, copy=False))
+        return cls(setting, members, np.arange(groups, dtype=np.int32), groups)
+
+    @classmethod
+    def one_group(cls, setting: Setting) -> "BlockState":
+        """All the nodes of `setting` together."""
+        return cls._without_gaps(setting, np.zeros(setting.graph.node_count, np.int32))
+
+    @classmethod
+    def by_modularity(cls, setting: Setting) -> "BlockState":
+        """Small communities: each node of `setting` starts alone, and follows its neighbours."""
+        members = np.arange(setting.graph.node_count, dtype=np.int32)
+        moves.follow_neighbours(setting.links, setting.rng.permutation(members[setting.links.first :]), members)
+        return cls._without_gaps(setting, members)
+
+    @classmethod
+    def _without_gaps(cls, setting: Setting, members: Ints) -> "BlockState":
+        present = np.bincount(members[setting.links.first :]) > 0
+        members[: setting.links.first] = present.argmax()
+        return cls(setting, members, np.cumsum(present, dtype=np.int32) - 1, int(present.sum()))
+
+    @property
+    def assignment(self) -> Ints:
+        """Each node's group."""
+        return layout_of(self.setting.graph).to_graph_order(self._group_of())
+
+    def _group_of(self) -> Ints:
+        return self._names.take(self._members)
+
+    def _counted(self) -> Blocks:
+        if self._blocks is None:
+            self._blocks = count_blocks(self.setting.links, self._group_of(), self.groups)
+        return self._blocks
+
+    def light(self) -> "BlockState":
+        """The same partition without its counts, which can take as much memory as the graph."""
+        return BlockState(self.setting, self._members, self._names, self.groups)
+
+    def counts(self) -> Counts:
+        """Its blocks."""
+        blocks, graph = self._counted(), self.setting.graph
+        entries = kernels.list_blocks(blocks)
+        sizes = blocks.sizes.astype(float)
+        return Counts(sizes, *entries, graph.edge_labels, graph.directed, self.setting.degree_corrected)
+
+    def description_length(self) -> float:
+        """Of the flat model (Peixoto 2017) in nats, less a constant of the graph.
+
+        To `kernels.blocks`' cost it adds the ways to share the edges among all blocks and the nodes among the groups.
+        """
+        graph, groups = self.setting.graph, self.groups
+        blocks = groups**2 if graph.directed else groups * (groups + 1) // 2
+        sharing = _log_choose(blocks + graph.label_edges - 1, graph.label_edges).sum()
+        sizes = _log_choose(self.setting.linked_nodes - 1, groups - 1)
+        return kernels.total_cost(self._counted(), self._pricing("description").kind) + float(sharing + sizes)
+
+    def _pricing(self, aim: Aim) -> Pricing:
+        if aim == "communities":
+            return Pricing(kernels.COMMUNITIES, kernels.background(self._counted()))
+        corrected = kernels.DEGREES_CODED if aim == "description" else kernels.DEGREES_GIVEN
+        return Pricing(corrected if self.setting.degree_corrected else kernels.PLAIN, 0.0, aim != "likelihood")
+
+    def moved(self, aim: Aim, heats: Iterable[float], *, keep_all: bool = False) -> "BlockState":
+        """After a sweep of moves towards `aim` at each of the `heats`. With `keep_all`, no group is emptied."""
+        setting, links, pricing, group_of = self.setting, self.setting.links, self._pricing(aim), self._group_of()
+        blocks, self._blocks = self._counted(), None  # the moves use them up
+        mover = moves.Mover.ready(blocks, group_of, keep_all)
+        for sweep, heat in enumerate(heats):
+            if setting.control.expired():
+                break
+            if sweep and len(blocks.keys):  # a hash table has missed the new blocks
+                del blocks
+                blocks = count_blocks(links, group_of, self.groups)
+            count = moves.move_nodes(links, blocks, pricing, float(heat), setting.seed(), mover)
+            if not heat and count * moves.SETTLED < len(group_of):
+                break
+        return BlockState._without_gaps(setting, group_of)
+
+    def split(self, cells: int) -> "BlockState":
+        """Cut the groups into about this many `cells`, each the nodes nearest to a random one."""
+        linked = self.setting.linked_nodes
+        return self._grown_from(self.setting.rng.choice(linked, min(cells, linked), replace=False))
+
+    def bisected(self) -> "BlockState":
+        """Cut each group, however small, into the nodes that are nearest to each of two of its members."""
+        shuffled, seeds = self.setting.rng.permutation(self.setting.linked_nodes), np.empty((2, self.groups), np.int64)
+        groups = self._group_of()[self.setting.links.first :][shuffled]
+        seeds[0, groups], seeds[1, groups[::-1]] = shuffled, shuffled[::-1]  # each group's last, and its first
+        return self._grown_from(np.unique(seeds))
+
+    def _grown_from(self, seeds: Ints) -> "BlockState":
+        links, members = self.setting.links, np.empty(len(self._members), np.int32)
+        moves.grow_cells(links, self._group_of(), (links.first + seeds).astype(np.int32), members)
+        return BlockState._without_gaps(self.setting, members)
+
+    def halved(self, count: int) -> "BlockState":
+        """Cut the `count` largest groups in two at random. Unlike `bisected`, that needs no edges within them."""
+        group_of, is_cut = self._group_of(), np.zeros(self.groups, np.int32)
+        is_cut[np.argsort(-np.bincount(group_of[self.setting.links.first :]), kind="stable")[:count]] = 1
+        halves = self.setting.rng.integers(2, size=len(group_of), dtype=np.int32) * is_cut[group_of]
+        return BlockState._without_gaps(self.setting, 2 * group_of + halves)
+
+    def cheapest_joins(self, aim: Aim, most: int) -> Joins:
+        """At least one and at `most` so many, for this `aim`. Once the time is up, any pairs will do for the rest."""
+        partner, price = np.empty(self.groups, np.int64), np.empty(self.groups)
+        joins.find_partners(self._counted(), self._pricing(aim), self.setting.seed(), partner, price)
+        first = joins.disjoint_pairs(np.argsort(price, kind="stable")[: 2 * most], partner, most)
+        second, price = partner[first], price[first]
+        if self.setting.control.cut_short:
+            left = np.setdiff1d(np.arange(self.groups), np.r_[first, second])
+            one, other = left[: 2 * min(len(left) // 2, most - len(first))].reshape(-1, 2).T
+            first, second, price = np.r_[first, one], np.r_[second, other], np.r_[price, np.full(len(one), price.max())]
+        return Joins(np.minimum(first, second), np.maximum(first, second), price)
+
+    def joined(self, pairs: Joins) -> "BlockState":
+        """Once these `pairs` have joined. The groups that are left keep their order."""
+        stays = np.ones(self.groups, bool)
+        stays[pairs.second] = False
+        coarse = np.cumsum(stays, dtype=np.int32) - 1
+        coarse[pairs.second] = coarse[pairs.first]
+        return self.renamed(coarse)
+
+    def renamed(self, coarse: Ints) -> "BlockState":
+        """Once each group a is part of the group `coarse[a]`."""
+        coarse, groups = coarse.astype(np.int32, copy=False), int(coarse.max()) + 1
+        blocks = join_blocks(self._counted(), coarse, groups)
+        return BlockState(self.setting, self._members, coarse.take(self._names), groups, blocks)
+
+    def joined_to(self, aim: Aim, groups: int) -> "BlockState":
+        """After the cheapest joins for `aim` that leave this many `groups`."""
+        state = self
+        while state.groups > groups:
+            self.setting.control.expired()  # lets it be canceled, or hurried
+            state = state.joined(state.cheapest_joins(aim, state.groups - groups))
+        return state
+
+    def merge_order(self, groups: int = 1, aim: Aim = "blocks") -> list[Merge]:
+        """The joins that take it down to this many `groups`, again and again those that cost `aim` the least.
+
+        A join's cost is the likelihood of the edges that it loses, without what it saves in naming the members.
+        """
+        state, numbers, merges = self, np.arange(self.groups), list[Merge]()
+        while state.groups > groups:
+            batch = state.groups // (1 if self.setting.control.expired() else ORDER_BATCH)
+            pairs = state.cheapest_joins(aim, min(max(batch, 1), state.groups - groups))
+            first, second = state._counted().sizes[[pairs.first, pairs.second]]
+            costs = np.maximum(pairs.price + (aim != "likelihood") * _log_choose(first + second, first), 0)
+            merges += map(Merge, numbers[pairs.first].tolist(), numbers[pairs.second].tolist(), costs.tolist())
+            state, numbers = state.joined(pairs), np.delete(numbers, pairs.second)
+        return merges
+
+    def propagated(self, aim: Aim, tolerance: float, max_sweeps: int) -> tuple[Memberships, bool, int]:
+        """Each node's probabilities under `aim`, by belief propagation over its few likeliest groups.
+
+        It ends when their root-mean-square change is below `tolerance`, or after `max_sweeps`. Also returns whether
+        it settled, and the sweeps. Each group holds on to its surest node, so that none ends up empty.
+        """
+        setting, blocks, pricing = self.setting, self._counted(), self._pricing(aim)
+        doubts = few.find_doubts(setting.links, blocks, pricing, setting.seed(), self._group_of())
+        converged, sweeps = False, 0
+        while not converged and sweeps < max_sweeps and not (sweeps and setting.control.expired()):
+            squared = few.propagate_few(setting.links, blocks, pricing, doubts)
+            converged, sweeps = squared < tolerance**2 * len(self._members), sweeps + 1
+        few.sort_candidates(doubts.candidates, doubts.marginals)
+        candidates, probabilities = map(layout_of(setting.graph).to_graph_order, (doubts.candidates, doubts.marginals))
+        shares = (blocks.sizes / blocks.sizes.sum()).astype(np.float32)
+        assignment = np.where(candidates[:, 0] < 0, np.int32(shares.argmax()), candidates[:, 0])
+        return Memberships(self.groups, assignment, probabilities, candidates, shares), converged, sweeps
+
+
+def _log_choose(total: Floats | Ints | int, chosen: Floats | Ints | int) -> Floats:
+    return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))

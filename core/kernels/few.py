@@ -1,0 +1,213 @@
+"""Belief propagation over each node's few likeliest groups, so that an edge costs the same for any number of groups.
+
+It starts from a partition, in which node k is in group g_k. A node's cost of joining group a takes its neighbours as
+certain. The messages then correct for their doubt (Decelle et al. 2011, with the states cut to a few):
+
+    ψ^i_a ∝ exp(−cost_a) Π_k f^k_a,    f^k_a = Σ_b c_ab ψ^(k→i)_b / c_(a g_k),    ψ^(i→k) ∝ ψ^i / f^k
+
+c_ab is the posterior mean of the block's rate. A node with one candidate sends f = 1, and is never visited again.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from core.kernels.blocks import PLAIN, Blocks, Links, Pricing, add_neighbours, count_of, mixed, part_of
+from core.kernels.compiled import int64, kernel, prange
+from core.kernels.layout import PARTS
+from core.kernels.moves import Mover, cost_of_joining, list_candidates
+from core.things.arrays import Floats, Ints
+from core.things.fit import LIKELIEST_FEW, NO_GROUP
+
+WIDE_NEAR, WIDE_FAR = 12, 8  # as in a move, but a node has this one look
+HOPELESS = 8.0  # nats behind a node's own group: a probability of 0.0003
+
+
+class Doubts(NamedTuple):
+    """Each array has a column for each of a node's few candidates. The first is its group in the partition."""
+
+    candidates: Ints
+    log_priors: Floats  # −cost
+    marginals: Floats
+    messages: Floats  # for each slot, from the neighbour. The first candidate has what the others leave
+    factors: Floats  # for each part, those of the node at hand
+    weights: Floats  # for each part, that node's marginal before it is normalised
+
+
+def find_doubts(links: Links, blocks: Blocks, pricing: Pricing, seed: int, group_of: Ints) -> Doubts:
+    """The candidates of each node of `links` in the partition `group_of`, and their costs under `pricing`.
+
+    `blocks` are the partition's counts, and `seed` makes the draws. A node without edges has no candidate.
+    """
+    shape, most_slots = (len(group_of), LIKELIEST_FEW), int(np.diff(links.offsets).max())
+    doubts = Doubts(
+        np.full(shape, NO_GROUP, np.int32),
+        np.full(shape, -np.inf, np.float32),
+        np.zeros(shape, np.float32),
+        np.zeros((links.offsets[-1], LIKELIEST_FEW), np.float32),
+        np.empty((PARTS, most_slots, LIKELIEST_FEW), np.float32),
+        np.empty((PARTS, 16)),
+    )
+    _shortlist(links, blocks, pricing, seed, Mover.ready(blocks, group_of), doubts)
+    _anchor(doubts, links.first, len(blocks.sizes))
+    return doubts
+
+
+@kernel()
+def _anchor(doubts: Doubts, first: int, groups: int) -> None:
+    """Take the rivals from the node of each group whose best rival is the furthest behind."""
+    surest = np.full(groups, -1)
+    for node in range(first, len(doubts.candidates)):
+        group = doubts.candidates[node, 0]
+        if surest[group] < 0 or doubts.log_priors[node, 1] < doubts.log_priors[surest[group], 1]:
+            surest[group] = node
+    for node in surest:
+        for rank in range(1, LIKELIEST_FEW * (node >= 0)):
+            doubts.candidates[node, rank] = NO_GROUP
+
+
+@kernel(allocates=False)
+def _shortlist_part(
+    part: int, links: Links, blocks: Blocks, pricing: Pricing, seed: int, mover: Mover, doubts: Doubts
+) -> None:
+    group_of, tally, listed, drawn = mover.group_of, mover.tallies[part], mover.listed[part], mover.candidates[part]
+    for step in range(len(links.cuts)):
+        for node in range(max(links.cuts[step, part], links.first), links.cuts[step, part + 1]):
+            candidates, logs, own = doubts.candidates[node], doubts.log_priors[node], int64(group_of[node])
+            candidates[0], logs[0], doubts.marginals[node, 0] = own, 0, 1
+            count = list_candidates(links, group_of, node, mixed(seed + node), WIDE_NEAR, WIDE_FAR, drawn)
+            if count == 1:
+                continue
+            columns, staying = listed[: add_neighbours(links, group_of, node, tally, listed, 0)], 0.0
+            for group in drawn[:count]:
+                cost = cost_of_joining(links, blocks, pricing, node, own, int64(group), tally, columns)
+                staying = cost if group == own else staying
+                if group != own and staying - cost > max(logs[-1], -HOPELESS):
+                    _insert(candidates, logs, group, staying - cost)
+            for column in columns:
+                tally[column] = 0
+
+
+@kernel(allocates=False, inlined=True)
+def _insert(candidates: Ints, logs: Floats, group: int, log: float) -> None:
+    place = LIKELIEST_FEW - 1
+    while place > 1 and logs[place - 1] < log:
+        candidates[place], logs[place], place = candidates[place - 1], logs[place - 1], place - 1
+    candidates[place], logs[place] = group, log
+
+
+@kernel(parallel=True)
+def _shortlist(links: Links, blocks: Blocks, pricing: Pricing, seed: int, mover: Mover, doubts: Doubts) -> None:
+    for turn in prange(PARTS):
+        _shortlist_part(part_of(turn), links, blocks, pricing, seed, mover, doubts)
+
+
+@kernel(allocates=False, inlined=True)
+def _rate(links: Links, blocks: Blocks, pricing: Pricing, slot: int, group: int, other: int) -> float:
+    """c_ab of the pair in this slot, but for a factor that depends on a alone."""
+    begin, end, rate = 0, 1, 1.0
+    if len(links.kind):
+        begin, end = links.kind_offsets[links.kind[slot]], links.kind_offsets[links.kind[slot] + 1]
+    for entry in range(begin, end):
+        channel = links.kind_channels[entry]
+        prior = 2 if group == other and not blocks.directed else 1  # one edge
+        room = blocks.sizes[other] if pricing.kind == PLAIN else blocks.ends[other, (channel ^ 1) & blocks.directed] + 1
+        rate *= (count_of(blocks, group, other * blocks.channels + channel) + prior) / room
+    return rate
+
+
+@kernel(allocates=False, inlined=True)
+def _factor(links: Links, blocks: Blocks, pricing: Pricing, slot: int, group: int, doubts: Doubts) -> float:
+    """f^k_a"""
+    theirs, message = doubts.candidates[links.neighbour[slot]], doubts.messages[slot]
+    stays, elsewhere = 1.0, 0.0
+    for rank in range(1, LIKELIEST_FEW):
+        if theirs[rank] != NO_GROUP:
+            stays -= message[rank]
+            elsewhere += message[rank] * _rate(links, blocks, pricing, slot, group, int64(theirs[rank]))
+    return max(stays, 1e-6) + elsewhere / _rate(links, blocks, pricing, slot, group, int64(theirs[0]))
+
+
+@kernel(allocates=False, inlined=True)
+def _is_in_doubt(doubts: Doubts, node: int) -> bool:
+    return bool(doubts.candidates[node, 1] != NO_GROUP)
+
+
+@kernel(allocates=False, inlined=True)
+def _weigh(node: int, count: int, part: int, links: Links, blocks: Blocks, pricing: Pricing, doubts: Doubts) -> None:
+    """Put ψ^i, over its largest entry, in the part's weights, and keep the factors."""
+    begin, weights, top = links.offsets[node], doubts.weights[part], -np.inf
+    for rank in range(count):
+        log, product, group = np.float64(doubts.log_priors[node, rank]), 1.0, int64(doubts.candidates[node, rank])
+        for slot in range(begin, links.offsets[node + 1]):
+            if _is_in_doubt(doubts, links.neighbour[slot]):
+                doubts.factors[part, slot - begin, rank] = factor = _factor(links, blocks, pricing, slot, group, doubts)
+                product *= factor
+                if not 1e-100 < product < 1e100:
+                    log, product = log + math.log(product), 1.0
+        weights[rank] = log + math.log(product)
+        top = max(top, weights[rank])
+    for rank in range(count):
+        weights[rank] = math.exp(weights[rank] - top)
+
+
+@kernel(allocates=False, inlined=True)
+def _reply(node: int, count: int, part: int, links: Links, doubts: Doubts) -> None:
+    """ψ^(i→k), for each neighbour k that is in doubt too."""
+    begin, weights = links.offsets[node], doubts.weights[part]
+    for slot in range(begin, links.offsets[node + 1]):
+        if _is_in_doubt(doubts, links.neighbour[slot]):
+            factors, norm = doubts.factors[part, slot - begin], 0.0
+            for rank in range(count):
+                norm += weights[rank] / factors[rank]
+            for rank in range(count):
+                doubts.messages[links.opposite[slot], rank] = weights[rank] / factors[rank] / norm
+
+
+@kernel(allocates=False)
+def _update(first: int, last: int, part: int, links: Links, blocks: Blocks, pricing: Pricing, doubts: Doubts) -> float:
+    """Returns the squared change of the marginals."""
+    squared, weights = 0.0, doubts.weights[part]
+    for node in range(max(first, links.first), last):
+        if not _is_in_doubt(doubts, node):
+            continue
+        count, norm = 0, 0.0
+        for rank in range(LIKELIEST_FEW):
+            count += doubts.candidates[node, rank] != NO_GROUP
+        _weigh(node, count, part, links, blocks, pricing, doubts)
+        _reply(node, count, part, links, doubts)
+        for rank in range(count):
+            norm += weights[rank]
+        for rank in range(count):
+            squared += (weights[rank] / norm - doubts.marginals[node, rank]) ** 2
+            doubts.marginals[node, rank] = weights[rank] / norm
+    return squared
+
+
+@kernel(parallel=True)
+def propagate_few(links: Links, blocks: Blocks, pricing: Pricing, doubts: Doubts) -> float:
+    """Update once each node of `links` that has `doubts`, and return the squared change of the marginals.
+
+    `blocks` and `pricing` give the rates.
+    """
+    cuts, squared, shares = links.cuts, 0.0, np.empty(PARTS)
+    for step in range(len(cuts)):
+        for turn in prange(PARTS):
+            part = part_of(turn)
+            shares[part] = _update(cuts[step, part], cuts[step, part + 1], part, links, blocks, pricing, doubts)
+        for part in range(PARTS):
+            squared += shares[part]
+    return squared
+
+
+@kernel(allocates=False)
+def sort_candidates(candidates: Ints, marginals: Floats) -> None:
+    """Put each node's `candidates` in the order of its falling `marginals`."""
+    for node in range(len(candidates)):
+        groups, shares = candidates[node], marginals[node]
+        for rank in range(1, LIKELIEST_FEW):
+            while rank and shares[rank] > shares[rank - 1]:
+                groups[rank], groups[rank - 1] = groups[rank - 1], groups[rank]
+                shares[rank], shares[rank - 1] = shares[rank - 1], shares[rank]
+                rank -= 1

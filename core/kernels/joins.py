@@ -1,0 +1,127 @@
+"""Joins of whole groups, each at the exact cost of `blocks`."""
+
+import numpy as np
+
+from core.kernels.blocks import (
+    COMMUNITIES,
+    Blocks,
+    Pricing,
+    community_cost,
+    count_of,
+    drawn,
+    ends_between,
+    group_cost,
+    inner_gain,
+    log_factorial,
+    mixed,
+)
+from core.kernels.compiled import int64, kernel, prange
+from core.kernels.layout import PARTS
+from core.things.arrays import Floats, Ints
+
+ALL_PAIRS_UP_TO = 64  # groups. Beyond, each tries these partners:
+STRONGEST, SIBLINGS, STRANGERS = 8, 12, 4  # those it links to most, those that they link to, and any
+
+
+@kernel(allocates=False)
+def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int) -> float:
+    """What it costs under `pricing` to join the groups `first` and `second` of `blocks`."""
+    channels, directed, sizes, ends = blocks.channels, blocks.directed, blocks.sizes, blocks.ends
+    if blocks.stops[first] - blocks.starts[first] > blocks.stops[second] - blocks.starts[second]:
+        first, second = second, first  # only the columns that both have matter
+    first_in, second_in = ends[first, -1] * directed, ends[second, -1] * directed
+    if pricing.kind == COMMUNITIES:
+        first_ends, second_ends = ends[first, 0] + first_in, ends[second, 0] + second_in
+        first_inner, second_inner = ends_between(blocks, first, first), ends_between(blocks, second, second)
+        inner = first_inner + second_inner + 2 * ends_between(blocks, first, second)
+        cost = community_cost(blocks, pricing, sizes[first] + sizes[second], first_ends + second_ends, inner)
+        cost -= community_cost(blocks, pricing, sizes[first], first_ends, first_inner)
+        return cost - community_cost(blocks, pricing, sizes[second], second_ends, second_inner)
+    cost = group_cost(
+        blocks, pricing.kind, sizes[first] + sizes[second], ends[first, 0] + ends[second, 0], first_in + second_in
+    )
+    cost -= group_cost(blocks, pricing.kind, sizes[first], ends[first, 0], first_in)
+    cost -= group_cost(blocks, pricing.kind, sizes[second], ends[second, 0], second_in)
+    if not pricing.names:
+        cost += log_factorial(blocks, sizes[first] + sizes[second])
+        cost -= log_factorial(blocks, sizes[first]) + log_factorial(blocks, sizes[second])
+    for entry in range(blocks.starts[first], blocks.stops[first]):
+        column, own = int64(blocks.columns[entry]), int64(blocks.counts[entry])
+        if min(np.uint64(column - first * channels), np.uint64(column - second * channels)) >= np.uint64(channels):
+            other = count_of(blocks, second, column)
+            cost -= log_factorial(blocks, own + other) - log_factorial(blocks, own) - log_factorial(blocks, other)
+    for channel in range(0, channels, 1 + directed):  # the pair's own blocks become one
+        within_first = count_of(blocks, first, first * channels + channel)
+        within_second = count_of(blocks, second, second * channels + channel)
+        there = count_of(blocks, first, second * channels + channel)
+        back = count_of(blocks, second, first * channels + channel)
+        cost += inner_gain(blocks, within_first) + inner_gain(blocks, within_second)
+        cost += log_factorial(blocks, there) + directed * log_factorial(blocks, back)
+        cost -= inner_gain(blocks, within_first + within_second + there + back)
+    return cost
+
+
+@kernel(allocates=False, inlined=True)
+def _list_strongest(blocks: Blocks, group: int, strongest: Ints, strengths: Floats) -> int:
+    """The groups that this one links to most, for their size, by falling strength. Returns how many."""
+    count = 0
+    for entry in range(blocks.starts[group], blocks.stops[group]):
+        other = blocks.columns[entry] // blocks.channels
+        strength = np.float64(blocks.counts[entry]) ** 2 / (blocks.ends[other, 0] + blocks.ends[other, -1])
+        if count == STRONGEST and strength <= strengths[count - 1]:
+            continue
+        count = min(count + 1, STRONGEST)
+        place = count - 1
+        while place and strengths[place - 1] < strength:
+            strongest[place], strengths[place], place = strongest[place - 1], strengths[place - 1], place - 1
+        strongest[place], strengths[place] = other, strength
+    return count
+
+
+@kernel()
+def _find_partners(
+    part: int, parts: int, blocks: Blocks, pricing: Pricing, seed: int, partner: Ints, price: Floats
+) -> None:
+    groups = len(blocks.sizes)
+    strongest, strengths, tried_by = np.empty(STRONGEST, np.int64), np.empty(STRONGEST), np.empty(groups, np.int64)
+    tried_by[:] = -1
+    for group in range(part, groups, parts):
+        bits, linked = mixed(seed + group), _list_strongest(blocks, group, strongest, strengths)
+        tried_by[group], price[group], partner[group] = group, np.inf, (group + 1) % groups
+        for turn in range(groups if groups <= ALL_PAIRS_UP_TO else linked + SIBLINGS + STRANGERS):
+            if groups <= ALL_PAIRS_UP_TO:
+                other = turn
+            elif turn < linked:
+                other = strongest[turn]
+            elif turn < linked + SIBLINGS and linked:
+                bits, pick = drawn(bits, min(linked, STRONGEST // 2))
+                between = strongest[pick]
+                bits, pick = drawn(bits, blocks.stops[between] - blocks.starts[between])
+                other = blocks.columns[blocks.starts[between] + pick] // blocks.channels
+            else:
+                bits, other = drawn(bits, groups)
+            if tried_by[other] != group:
+                tried_by[other], cost = group, cost_of_union(blocks, pricing, group, other)
+                if cost < price[group]:
+                    partner[group], price[group] = other, cost
+
+
+@kernel(parallel=True)
+def find_partners(blocks: Blocks, pricing: Pricing, seed: int, partner: Ints, price: Floats) -> None:
+    """For each group of `blocks`, its cheapest `partner` under `pricing` and the `price`. `seed` makes the draws."""
+    if len(blocks.sizes) <= PARTS:  # too little work for threads
+        _find_partners(int64(0), int64(1), blocks, pricing, seed, partner, price)
+        return
+    for part in prange(PARTS):
+        _find_partners(int64(part), int64(PARTS), blocks, pricing, seed, partner, price)
+
+
+@kernel()
+def disjoint_pairs(order: Ints, partner: Ints, wanted: int) -> Ints:
+    """Up to `wanted` groups from `order`, such that no two of them and their `partner` are the same."""
+    taken, chosen, count = np.zeros(len(partner), np.bool_), np.empty(wanted, np.int64), 0
+    for group in order:
+        if count < wanted and not taken[group] and not taken[partner[group]]:
+            taken[group] = taken[partner[group]] = True
+            chosen[count], count = group, count + 1
+    return chosen[:count]

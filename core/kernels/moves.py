@@ -1,0 +1,262 @@
+"""Moves of single nodes between groups, each at the exact cost of `blocks`.
+
+The nodes of a step of the layout, no two of them adjacent, choose side by side. Then they move in order. So the
+answer does not depend on the number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.kernels.blocks import (
+    COMMUNITIES,
+    NO_KEY,
+    THREADED_SLOTS,
+    Blocks,
+    Links,
+    Pricing,
+    add_neighbours,
+    cell_of,
+    community_cost,
+    count_of,
+    drawn,
+    ends_between,
+    group_cost,
+    inner_gain,
+    log_factorial,
+    mixed,
+    part_of,
+    scratch,
+)
+from core.kernels.compiled import int64, kernel, prange
+from core.kernels.layout import PARTS
+from core.things.arrays import Array, Ints
+
+NEAR, FAR = 4, 3  # a node's candidates are the groups of this many neighbours, and of nodes two steps away
+FOLLOWING_SWEEPS = 12
+SETTLED = 500  # a sweep that moves fewer than one node in this many is the last
+_GUMBEL = -np.log(-np.log((np.arange(1024) + 0.5) / 1024))
+
+
+class Mover(NamedTuple):
+    """A partition that moves change, and room to work in. The last three have a row for each part."""
+
+    group_of: Ints
+    keep_all: bool  # whether a group's last node must stay
+    active: Array  # with no heat, a node rests until a neighbour moves
+    choice: Ints
+    tallies: Ints  # a node's edge ends by column, and zeros between nodes
+    listed: Ints  # the columns that are not zero
+    candidates: Ints
+
+    @classmethod
+    def ready(cls, blocks: Blocks, group_of: Ints, keep_all: bool = False) -> "Mover":
+        """For the partition `group_of`, which has these `blocks`, with or without `keep_all`."""
+        by_part = scratch(blocks), scratch(blocks), np.empty((PARTS, 64), np.int32)
+        return cls(group_of, keep_all, np.ones(len(group_of), bool), np.empty_like(group_of), *by_part)
+
+
+@kernel(allocates=False, inlined=True)
+def list_candidates(links: Links, group_of: Ints, node: int, bits: np.uint64, near: int, far: int, into: Ints) -> int:
+    """Put `into` the group of `node`, then those of up to `near` neighbours and `far` nodes two steps away.
+
+    The latter find groups that do not link within themselves. `bits` draws them from `links`, and `group_of` is each
+    node's group. Returns how many distinct ones there are.
+    """
+    start, count = links.offsets[node], 1
+    degree, into[0] = links.offsets[node + 1] - start, group_of[node]
+    for turn in range(min(degree, near) + far):
+        pick = turn
+        if degree > near or turn >= degree:
+            bits, pick = drawn(bits, degree)
+        other = np.uint32(links.neighbour[np.uint32(start + pick)])
+        if turn >= min(degree, near):
+            bits, pick = drawn(bits, links.offsets[other + 1] - links.offsets[other])
+            other = np.uint32(links.neighbour[np.uint32(links.offsets[other] + pick)])
+        group, is_new = group_of[other], True
+        for earlier in range(count):
+            is_new &= into[earlier] != group
+        into[count] = group
+        count += is_new
+    return count
+
+
+@kernel(allocates=False, inlined=True)
+def cost_of_joining(
+    links: Links, blocks: Blocks, pricing: Pricing, node: int, own: int, group: int, tally: Ints, listed: Ints
+) -> float:
+    """What it costs under `pricing` to put `node` of `links` into `group`, once it is taken out of its `own`.
+
+    `blocks` still count it in its own group. `tally` has its edge ends by column, and `listed` the columns.
+    """
+    channels, directed, stays = blocks.channels, blocks.directed, group == own
+    out, into = int(links.degrees[node, 0]), int(links.degrees[node, -1]) * directed
+    size = blocks.sizes[group] - stays
+    group_out, group_in = blocks.ends[group, 0] - stays * out, blocks.ends[group, -1] * directed - stays * into
+    if pricing.kind == COMMUNITIES:
+        brought = 0
+        for column in range(group * channels, (group + 1) * channels):
+            brought += 2 * tally[column]
+        ends, inner = group_out + group_in, ends_between(blocks, group, group) - stays * brought
+        joined = community_cost(blocks, pricing, size + 1, ends + out + into, inner + brought)
+        return joined - community_cost(blocks, pricing, size, ends, inner)
+    cost = group_cost(blocks, pricing.kind, size + 1, group_out + out, group_in + into)
+    cost -= group_cost(blocks, pricing.kind, size, group_out, group_in)
+    for entry in range(len(listed)):
+        column = int64(listed[entry])
+        added, count = int64(tally[np.uint32(column)]), count_of(blocks, group, column)
+        count = max(count - stays * added, 0)  # a hash table can lag
+        to_own, to_group = np.uint64(column - own * channels), np.uint64(column - group * channels)
+        if to_own < np.uint64(channels):  # the node's own edges, as seen from their other ends
+            count = max(count - tally[group * channels + (int64(to_own) ^ directed)], 0)
+        if to_group >= np.uint64(channels):
+            cost -= log_factorial(blocks, count + added) - log_factorial(blocks, count)
+            continue
+        back = tally[column ^ directed]
+        if not (column & directed and back):  # a directed block within the group stands in two columns
+            cost -= inner_gain(blocks, count + added + back) - inner_gain(blocks, count)
+    return cost
+
+
+@kernel(allocates=False)
+def _choose(
+    first: int,
+    last: int,
+    part: int,
+    links: Links,
+    blocks: Blocks,
+    pricing: Pricing,
+    heat: float,
+    seed: int,
+    mover: Mover,
+) -> None:
+    """Each active node draws its group with probability ∝ exp(−cost / heat), by Gumbel's trick."""
+    group_of, active, choice = mover.group_of, mover.active, mover.choice
+    tally, listed, candidates = mover.tallies[part], mover.listed[part], mover.candidates[part]
+    for node in range(max(first, links.first), last):
+        choice[node] = own = group_of[node]
+        if not active[node]:
+            continue
+        active[node], bits = heat > 0, mixed(seed + node)
+        count = list_candidates(links, group_of, node, bits, NEAR, FAR, candidates)
+        if count == 1:
+            continue
+        columns, least = listed[: add_neighbours(links, group_of, node, tally, listed, 0)], np.inf
+        for group in candidates[:count]:
+            cost = cost_of_joining(links, blocks, pricing, node, int64(own), int64(group), tally, columns)
+            cost -= heat * _GUMBEL[bits & np.uint64(1023)]
+            bits = bits >> np.uint64(7)
+            if cost < least - 1e-9:
+                choice[node], least = group, cost
+        for column in columns:
+            tally[np.uint32(column)] = 0
+
+
+@kernel(allocates=False, inlined=True)
+def _add(blocks: Blocks, group: int, column: int, count: int) -> None:
+    """A hash table takes no new blocks: they are nearly empty, and the next count finds them."""
+    cell = np.uint64(cell_of(blocks, group, column))
+    if not len(blocks.keys) or blocks.keys[cell] != NO_KEY:
+        blocks.cells[cell] = max(blocks.cells[cell] + count, 0)
+
+
+@kernel(allocates=False)
+def _move(first: int, last: int, links: Links, blocks: Blocks, wakes: bool, mover: Mover) -> int:
+    group_of, active, choice = mover.group_of, mover.active, mover.choice
+    tally, listed, channels, moved = mover.tallies[0], mover.listed[0], blocks.channels, 0
+    for node in range(max(first, links.first), last):
+        old, new = int64(group_of[node]), int64(choice[node])
+        if old == new or (mover.keep_all and blocks.sizes[old] == 1):
+            continue
+        for column in listed[: add_neighbours(links, group_of, node, tally, listed, 0)]:
+            other, channel = (int64(column), 0) if channels == 1 else divmod(int64(column), channels)
+            count, tally[column] = int64(tally[column]), 0
+            for group, change in ((old, -count), (new, count)):
+                _add(blocks, group, int64(column), change)
+                _add(blocks, other, group * channels + (channel ^ blocks.directed), change)
+        for side in range(blocks.ends.shape[1]):
+            blocks.ends[old, side] -= int(links.degrees[node, side])
+            blocks.ends[new, side] += int(links.degrees[node, side])
+        blocks.sizes[old] -= 1
+        blocks.sizes[new] += 1
+        group_of[node], moved = new, moved + 1
+        if wakes:
+            for other in links.neighbour[links.offsets[node] : links.offsets[node + 1]]:
+                active[np.uint32(other)] = True
+    return moved
+
+
+@kernel(parallel=True)
+def move_nodes(links: Links, blocks: Blocks, pricing: Pricing, heat: float, seed: int, mover: Mover) -> int:
+    """Offer the nodes of `links` a move at this `heat`, under `pricing`. Returns how many moved.
+
+    It changes the partition in `mover` and the table of `blocks`, but not their lists. `seed` makes the draws.
+    """
+    cuts, moved = links.cuts, 0
+    for step in range(len(cuts)):
+        first, last = cuts[step, 0], cuts[step, PARTS]
+        if links.offsets[last] - links.offsets[first] < THREADED_SLOTS:
+            _choose(first, last, int64(0), links, blocks, pricing, heat, seed, mover)
+        else:
+            for turn in prange(PARTS):
+                part = part_of(turn)
+                _choose(cuts[step, part], cuts[step, part + 1], part, links, blocks, pricing, heat, seed, mover)
+        moved += _move(first, last, links, blocks, heat == 0, mover)
+    return moved
+
+
+@kernel()
+def grow_cells(links: Links, within: Ints, seeds: Ints, cell_of_node: Ints) -> None:
+    """Give each node of `links` the nearest of the `seeds`, by edges that stay `within` one of these groups.
+
+    What no seed reaches of a group is one more cell. Fills `cell_of_node`.
+    """
+    queue, head, tail = np.empty(len(within), np.int32), 0, len(seeds)
+    for node in range(len(within)):
+        cell_of_node[node] = len(seeds) + within[node]
+    for cell in range(len(seeds)):
+        queue[cell], cell_of_node[seeds[cell]] = seeds[cell], cell
+    while head < tail:
+        node, head = queue[head], head + 1
+        for other in links.neighbour[links.offsets[node] : links.offsets[node + 1]]:
+            if cell_of_node[other] == len(seeds) + within[node]:
+                cell_of_node[other], queue[tail], tail = cell_of_node[node], other, tail + 1
+
+
+@kernel()
+def follow_neighbours(links: Links, order: Ints, group_of: Ints) -> None:
+    """Move each node of `links`, in this `order`, to the neighbours' group that raises the modularity most.
+
+    The gain is k_a − k e_a / 2M for a node with k edges, k_a of them into group a (Blondel,
+    Guillaume, Lambiotte and Lefebvre 2008). It needs no table of blocks, so `group_of` may start with a group for each
+    node. Direction and labels are ignored. It ends when hardly a node moves.
+    """
+    offsets, count = links.offsets, len(group_of)
+    ends, tally, listed = np.zeros(count, np.int64), np.zeros(count, np.int32), np.empty(count + 1, np.int32)
+    active, scale = np.ones(count, np.bool_), 1 / offsets[-1]
+    for node in order:
+        ends[group_of[node]] += offsets[node + 1] - offsets[node]
+    for _ in range(FOLLOWING_SWEEPS):
+        moved = 0
+        for node in order:
+            if not active[node]:
+                continue
+            active[node], own, length = False, group_of[node], 0
+            neighbours = links.neighbour[offsets[node] : offsets[node + 1]]
+            for other in neighbours:
+                listed[length] = group = group_of[np.uint32(other)]
+                length += tally[np.uint32(group)] == 0
+                tally[np.uint32(group)] += 1
+            ends[own] -= len(neighbours)
+            best, most = own, tally[own] - scale * len(neighbours) * ends[own]
+            for group in listed[:length]:
+                gain, tally[group] = tally[group] - scale * len(neighbours) * ends[group], 0
+                if gain > most:
+                    best, most = group, gain
+            ends[best] += len(neighbours)
+            if best != own:
+                group_of[node], moved = best, moved + 1
+                for other in neighbours:
+                    active[np.uint32(other)] |= group_of[np.uint32(other)] != best
+        if moved * SETTLED < len(order):
+            break

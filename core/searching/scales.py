@@ -1,0 +1,158 @@
+"""Which of the partitions between the finest and one group are natural, and which one a person most likely wants.
+
+Each has the information I that the group at one end of an edge gives about the other, and the entropy H of an end's
+group. Joining groups loses both. The slope ΔI / ΔH says how distinct they were, and a natural level is one below which
+the slope jumps.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import entr
+
+from core.fitting.blockstate import Aim, BlockState, Setting
+from core.searching.ladder import SHRINK, STIR, Peaks, Rung, sharpened
+from core.searching.memory import FEW_GROUPS
+from core.things.arrays import Floats
+from core.things.counts import Counts
+from core.things.fit import Fit, Merge, coarse_groups
+
+JUMP = 1.4  # of the slope
+SHARP = 0.4  # planted groups come to 0.45 and more, and the finest groups of real graphs to 0.3 and less
+CLEAR_COMMUNITIES = 0.3  # in modularity
+NEGLIGIBLE = 16  # a natural level is at least one group in this many below the last
+SIDED = 0.45  # two sides without an edge within them have a modularity of −0.5
+KNEE = 0.9
+MODULARITY = 2.0  # its weight beside the knee
+LEVEL_STEP = 0.75  # of the groups. Finer than the ladder's, since the knee is one of these rungs
+COARSER_LEVELS = 3  # beside the finest, the shortest and the recommended
+
+
+def finest(peaks: Peaks) -> tuple[Rung, bool]:
+    """The finest level, from the ladder's `peaks`, and whether its groups are each distinct, as planted ones are.
+
+    Only then is there one right number of them, which is worth looking for.
+    """
+    if peaks.best.evidence <= 0:
+        return peaks.best, False
+
+    def is_sharp(peak: Rung, sharpness: float) -> bool:
+        """Groups within groups, or in a ring, lose less by a step down. But small communities explain those."""
+        explained = max(peaks.communities.evidence / peak.evidence, 0)
+        if peak.groups < FEW_GROUPS and peak.state.setting.graph.label_count > 1:  # those are blind to labels
+            explained = 1
+        return sharpness >= 1 or sharpness * explained**2 > SHARP
+
+    peak, sharpness = _with_sharpness(peaks.best)
+    if not (peaks.best is peaks.communities or peak.groups < FEW_GROUPS or is_sharp(peak, sharpness)):
+        return peak, False
+    peak, sharpness = _with_sharpness(sharpened(peak))
+    return peak, is_sharp(peak, sharpness)
+
+
+def _with_sharpness(peak: Rung) -> tuple[Rung, float]:
+    """The share of the evidence that a step down loses, over the share of the entropy. One that gains is taken.
+
+    In a real graph the finest groups are only just worth their cost, so the evidence has a flat top.
+    """
+    below = peak
+    while below.groups > max(SHRINK * peak.groups + 1, 2) or (below is peak and peak.groups > 2):
+        below = Rung.of(_joined_until(below.state, "blocks", int(SHRINK * peak.groups)).moved("blocks", STIR))
+        peak = below if below.evidence > peak.evidence else peak
+    if below is peak:
+        return peak, 1.0
+    return peak, (1 - below.evidence / peak.evidence) / max(1 - below.entropy / peak.entropy, 1e-9)
+
+
+def jumps(counts: Counts, merges: Sequence[Merge]) -> Floats:
+    """After each of the `merges` of the groups in `counts` but the last: the next slope over this one.
+
+    The slopes are those of the convex hull, so that one cheap join among dear ones makes no level.
+    """
+    shares, lost = np.mean(counts.end_shares, axis=0), []
+    for merge in merges:
+        apart = entr(shares[merge.kept]) + entr(shares[merge.absorbed])
+        shares[merge.kept] += shares[merge.absorbed]
+        lost.append(1 + counts.edges.sum() * (apart - entr(shares[merge.kept])))
+    slopes = isotonic_regression(np.divide([merge.cost + 1 for merge in merges], lost), weights=lost).x
+    return np.asarray(slopes[1:] / slopes[:-1])
+
+
+def natural_joins(setting: Setting, fit: Fit) -> list[BlockState]:
+    """The natural levels in `setting` that the merges of `fit` pass through, finest first. They are not yet refined."""
+    if fit.groups < 3:
+        return []
+    by_step = jumps(fit.counts, fit.merges)
+    by_jump = np.argsort(-by_step, kind="stable")[: np.count_nonzero(by_step > JUMP)]
+    counts = sorted(_apart((fit.groups - 1 - by_jump).tolist(), [fit.groups]), reverse=True)
+    return [BlockState.of(setting, fit.coarse(groups)[fit.assignment], groups) for groups in counts]
+
+
+def ladder_with_knee(top: Rung, peak: Rung) -> tuple[list[Rung], Rung]:
+    """The rungs from `top` down to two groups, and the one to recommend.
+
+    That is the one with the highest sum of two measures, each over its own best. The knee I − 0.9 (I* / H*) H, where
+    the star marks the `peak` of the evidence, sees any pattern but leans to the fine. The modularity sees communities
+    alone, and leans to the coarse.
+
+    Joins by the likelihood can end with a core and a periphery where there are communities. So groups join as
+    communities first, and by the likelihood only if that finds no clear ones.
+    """
+    ladders = [[top, *_rungs_below(top, "communities")]]
+    if max(rung.modularity for rung in ladders[0]) < CLEAR_COMMUNITIES:
+        ladders.append([top, *_rungs_below(top, "blocks")])
+    rungs = list(itertools.chain(*ladders))
+    # Two sides are there for all to see, so only what lies beyond them counts.
+    given = min((rung for rung in rungs if rung.groups == 2), key=lambda rung: rung.modularity, default=top)
+    sides = math.log(2) if given.modularity < -SIDED and top.groups > 2 else 0
+    slope = KNEE * (peak.information - sides) / max(peak.entropy - sides, 1e-9)
+    knees = np.array([rung.information - sides - slope * (rung.entropy - sides) for rung in rungs])
+    modularities = np.array([max(rung.modularity, 0) for rung in rungs])
+    best_modularity = max(modularities.max(), CLEAR_COMMUNITIES)
+    best = int(np.argmax(knees / max(knees.max(), 1e-9) + MODULARITY * modularities / best_modularity))
+    return ladders[best >= len(ladders[0])], rungs[best]
+
+
+def _rungs_below(top: Rung, aim: Aim) -> list[Rung]:
+    rungs, state, control = [], top.state, top.state.setting.control
+    while state.groups > 2 and not control.expired():
+        control.report(f"looking for levels below {state.groups:,} groups", 0.7)
+        state = _joined_until(state, aim, int(LEVEL_STEP * state.groups)).moved("blocks", (0, 0))
+        rungs += [Rung.of(state)] if state.groups > 1 else []
+    return rungs
+
+
+def _joined_until(state: BlockState, aim: Aim, lowest: int) -> BlockState:
+    """Join groups until so many are left, but stop at a natural level on the way."""
+    lowest = max(lowest, 2)
+    merges = state.merge_order(lowest - 1, aim)
+    by_step = jumps(state.counts(), merges)
+    by_step[: state.groups // NEGLIGIBLE] = 1  # the very cheapest of many joins are always far cheaper than the rest
+    groups = state.groups - 1 - int(by_step.argmax()) if by_step.max() > JUMP else lowest
+    return state.renamed(coarse_groups(merges, state.groups, groups))
+
+
+def are_near(groups: int, other: int) -> bool:
+    """Whether levels of so many `groups` and of the `other` number would show much the same."""
+    return min(groups, other) > LEVEL_STEP * max(groups, other)
+
+
+def most_natural(rungs: Sequence[Rung], taken: Sequence[int]) -> list[Rung]:
+    """A few of the `rungs`, which are finest first, with the largest jumps. None is near a count that is `taken`."""
+    points = [(rung.information, rung.entropy) for rung in rungs] + [(0, 0)]
+    slopes = [max(i - j, 1e-9) / max(h - k, 1e-9) for (i, h), (j, k) in itertools.pairwise(points)]
+    by_jump = sorted(range(1, len(rungs)), key=lambda index: slopes[index - 1] / slopes[index])
+    counts = _apart([rungs[index].groups for index in by_jump], taken)
+    return [rung for rung in rungs if rung.groups in counts]
+
+
+def _apart(counts: Sequence[int], taken: Sequence[int]) -> list[int]:
+    """The first few numbers of groups that are near neither each other nor one that is taken."""
+    chosen: list[int] = []
+    for groups in counts:
+        if len(chosen) < COARSER_LEVELS and not any(are_near(groups, other) for other in (*taken, *chosen)):
+            chosen.append(groups)
+    return chosen

@@ -1,0 +1,221 @@
+"""The search. There are two sources of partitions, and it asks those that can find what the graph may hold.
+
+The spectrum finds a few faint groups in a graph that is locally a tree, where nothing else works. The ladder finds many
+clear ones. A graph with short cycles goes to the ladder first, and any other to the spectrum.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from core.fitting.blockstate import Aim, BlockState, Setting
+from core.fitting.learning import Run, Start, learn, start_from_groups
+from core.fitting.meaning import affordable_groups
+from core.kernels.triangles import closure
+from core.searching import ladder, scales
+from core.searching.climb import Climb, Effort
+from core.searching.fits import fit_of_run, fit_of_state, with_parents
+from core.searching.ladder import SETTLE, STIR, Rung
+from core.searching.memory import FEW_GROUPS, ladder_memory, most_dense_groups
+from core.searching.score import NOISE_MARGIN, Candidate, Scorer
+from core.searching.starts import Starts
+from core.things.fit import Fit
+
+EXTRA_TRIANGLES, HUB_TRIANGLES = 0.01, 0.05  # shares of the paths of two edges that are closed
+CLEAR = 0.98  # the mean probability of the nodes' own groups
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a search found. Whether it beats chance is yet to be judged.
+
+    Attributes
+    ----------
+    levels, recommended
+        The natural levels, finest first, and the place of the one to show.
+    witness
+        What to test against chance.
+    shown
+        The number of groups that the spectrum shows, if it was asked.
+    candidates
+        All that was scored.
+    stopped_at_max_groups
+        Whether the graph may support more groups than were allowed.
+    """
+
+    levels: list[Fit]
+    recommended: int
+    witness: Run | Rung
+    shown: int = 1
+    candidates: list[Candidate] = field(default_factory=list)
+    stopped_at_max_groups: bool = False
+
+
+def has_short_cycles(scorer: Scorer) -> bool:
+    """Whether the graph of `scorer` has more triangles than its degrees explain, or hubs that close many."""
+    paths, closed, expected = closure(scorer.graph)
+    if closed - expected > EXTRA_TRIANGLES * paths + 3 * math.sqrt(expected):
+        return True
+    return expected > HUB_TRIANGLES * paths and not scorer.graph.dense and scorer.degrees.uneven
+
+
+class Search:
+    """One search of a graph.
+
+    Parameters
+    ----------
+    scorer
+        Holds the graph, and whether the caller has chosen about degree correction.
+    effort, rng
+        How long belief propagation runs, how many starts it gets, and what draws them.
+    max_memory
+        In bytes. It limits the number of groups for which every node has a probability of each.
+    """
+
+    def __init__(self, scorer: Scorer, effort: Effort, rng: np.random.Generator, max_memory: float) -> None:
+        self._scorer, self._graph, self._effort, self._rng = scorer, scorer.graph, effort, rng
+        self._control = effort.schedule.control
+        self._setting = Setting(self._graph, scorer.corrects_first, rng, self._control)
+        self._most_dense = min(most_dense_groups(self._graph, max_memory), affordable_groups(self._graph))
+        self._ladder_fits = ladder_memory(self._graph) <= max_memory
+        self._candidates: list[Candidate] = []
+
+    def with_groups(self, groups: int) -> Finding:
+        """The best fit with this many `groups`."""
+        if groups == 1:
+            return self.nothing()
+        starts = Starts.for_groups(self._graph, groups, self._rng, self._control)
+        if not min(FEW_GROUPS, affordable_groups(self._graph)) < groups <= self._setting.linked_nodes:
+            return self._climbed(starts, groups, groups)
+        finest, is_sharp = scales.finest(self._peaks())
+        by_ladder = self._fixed(groups, finest)
+        if groups > self._most_dense or not self._is_faint(finest, is_sharp):
+            return by_ladder
+        by_spectrum = self._climbed(starts, groups, groups)
+        return by_ladder if by_ladder.levels[0].evidence > max(by_spectrum.levels[0].evidence, 0) else by_spectrum
+
+    def up_to(self, max_groups: int) -> Finding:
+        """The natural levels of at most `max_groups` groups."""
+        if max_groups == 1:
+            return self.nothing()
+        most, is_treelike = min(max_groups, self._most_dense), not has_short_cycles(self._scorer)
+        is_even, wants_few = not self._scorer.degrees.uneven, max_groups <= min(FEW_GROUPS, most)
+        starts = self._starts(most if is_treelike and is_even else min(most, FEW_GROUPS))
+        if (is_treelike and (wants_few or not starts.is_crowded)) or (wants_few and not self._ladder_fits):
+            return self._climbed(starts, None, most)
+
+        peaks = self._peaks()
+        finest, is_sharp = scales.finest(peaks)
+        is_few = finest.groups < min(FEW_GROUPS, most)
+        has_missed_some = (is_even or is_sharp) and is_few and starts.count > finest.groups
+        if has_missed_some or (finest.groups <= self._most_dense and self._is_faint(finest, is_sharp)):
+            hint = self._start_from(finest.state) if finest.evidence > 0 and finest.groups <= most else None
+            found = self._climbed(self._starts(most) if starts.is_crowded else starts, None, most, hint)
+            if found.levels[0].evidence >= finest.evidence or finest.evidence <= 0:
+                return found
+        if finest.evidence <= 0:
+            return self.nothing()
+        return self._levels(finest, None if is_sharp else peaks.shortest, max_groups)
+
+    def _is_faint(self, finest: Rung, is_sharp: bool) -> bool:
+        """Whether the ladder found nothing, or groups that leave too many nodes in doubt for its certain partitions.
+
+        The finest groups of a real graph are always doubtful, and the spectrum would do no better there.
+        """
+        if finest.evidence <= 0:
+            return True
+        costs_more_to_name = finest.evidence < self._graph.node_count * finest.entropy
+        if not costs_more_to_name or (self._scorer.degrees.uneven and not is_sharp):
+            return False
+        probabilities = finest.state.propagated("blocks", 0, 2)[0].probabilities[:, 0]
+        return bool(probabilities.sum() < CLEAR * self._setting.linked_nodes)
+
+    def nothing(self) -> Finding:
+        """One group."""
+        run = self._scorer.one_group()
+        return Finding([fit_of_run(self._scorer, run, self._control)], 0, run, 1, self._tried(True))
+
+    def _starts(self, most: int) -> Starts:
+        return Starts(self._graph, 1, most, self._rng, self._control)
+
+    def _start_from(self, state: BlockState) -> Start:
+        return start_from_groups(self._graph, state.assignment, state.groups, state.setting.degree_corrected)
+
+    def _peaks(self) -> ladder.Peaks:
+        peaks = ladder.descend(self._setting)
+        self._note(peaks.tried)
+        return peaks
+
+    def _note(self, rungs: list[Rung]) -> None:
+        corrected = self._setting.degree_corrected
+        credit = self._scorer.credit(corrected)
+        self._candidates += [Candidate(rung.groups, corrected, rung.evidence + credit) for rung in rungs]
+
+    def _tried(self, with_one_group: bool) -> list[Candidate]:
+        """The best score of each kind of model."""
+        corrected = self._setting.degree_corrected
+        tried = self._candidates + [Candidate(1, corrected, self._scorer.credit(corrected))] * with_one_group
+        return list({(one.groups, one.degree_corrected): one for one in sorted(tried)}.values())
+
+    def _climbed(self, starts: Starts, groups: int | None, max_groups: int, hint: Start | None = None) -> Finding:
+        climb = Climb(self._scorer, starts, self._effort, groups, max_groups)
+        best = climb.run(hint)
+        self._candidates += climb.candidates
+        if groups is None and (best.groups == 1 or best.structure <= -NOISE_MARGIN):
+            return self.nothing()
+        levels = [fit_of_run(self._scorer, best.run, self._control)]
+        if groups is None:
+            setting = Setting(self._graph, best.run.model.degree_corrected, self._rng, self._control)
+            for state in scales.natural_joins(setting, levels[0]):
+                run = learn(self._graph, self._start_from(state), self._effort.schedule.racing())
+                levels.append(fit_of_run(self._scorer, run, self._control))
+        return Finding(with_parents(levels), 0, best.run, starts.count, self._tried(groups is None))
+
+    def _fixed(self, groups: int, finest: Rung) -> Finding:
+        state = ladder.with_exactly(groups, finest.state).moved("blocks", SETTLE, keep_all=True)
+        fit = fit_of_state(self._scorer, state, "blocks", self._effort.schedule)
+        return Finding([fit], 0, finest, 1, self._tried(False))
+
+    def _levels(self, peak: Rung, shortest: BlockState | None, max_groups: int) -> Finding:
+        """The levels from `peak` down. Unless its groups are sharp, there is also a `shortest` description."""
+        finest = peak if peak.groups <= max_groups else Rung.of(ladder.with_exactly(max_groups, peak.state))
+        self._note([finest])
+        if shortest is None:
+            fits = [fit_of_state(self._scorer, finest.state, "blocks", self._effort.schedule)]
+            for state in scales.natural_joins(self._setting, fits[0]):
+                fits.append(fit_of_state(self._scorer, state.moved("blocks", STIR), "blocks", self._effort.schedule))
+            return Finding(with_parents(fits), 0, peak, 1, self._tried(True))
+
+        chosen: list[tuple[BlockState, Aim]] = []
+        top = finest
+        if 1 < shortest.groups <= max_groups:  # the coarser levels come from this one, so that they nest in it
+            top = Rung.of(ladder.shortened(shortest))
+            chosen.append((top.state, "description"))
+        rungs, shown = scales.ladder_with_knee(top, peak)
+        self._note(rungs)
+        self._control.report("refining the levels", 0.8)
+        if shown is not top or not chosen:
+            chosen.insert(0, (shown.state.moved("blocks", SETTLE), "blocks"))
+        taken = [top.groups, shown.groups]
+        others = (
+            [finest]
+            if finest is not shown and (finest is top or not scales.are_near(finest.groups, top.groups))
+            else []
+        )
+        chosen += [(rung.state, "blocks") for rung in others + scales.most_natural(rungs, taken)]
+        return self._fitted(chosen, peak)
+
+    def _fitted(self, chosen: list[tuple[BlockState, Aim]], witness: Rung) -> Finding:
+        """The first of the chosen is recommended. Of two with one number of groups, the earlier stays."""
+        fits: dict[int, Fit] = {}
+        for state, aim in chosen:
+            self._control.report(f"weighing the nodes of {state.groups:,} groups", 0.9)
+            fit = fit_of_state(self._scorer, state, aim, self._effort.schedule)
+            if not fits or fit.groups > 1:
+                fits.setdefault(fit.groups, fit)
+            if self._control.expired():
+                break
+        counts = sorted(fits, reverse=True)
+        levels = with_parents([fits[count] for count in counts])
+        return Finding(levels, counts.index(next(iter(fits))), witness, 1, self._tried(True))

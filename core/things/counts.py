@@ -1,0 +1,127 @@
+"""How many edges lead from each group to each other."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import entr
+
+from core.things.arrays import Floats, Ints, sums
+from core.things.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """The blocks that are not empty, as parallel arrays. An undirected block stands once, with sender ≤ receiver.
+
+    Attributes
+    ----------
+    sizes
+        The nodes in each group.
+    label, sender, receiver, edges
+        Each block's edge label, its two groups, and its edges, which may be expected and so not whole.
+    edge_labels, directed, degree_corrected
+        The names of the labels, if there are any, and the kind of model.
+    """
+
+    sizes: Floats
+    label: Ints
+    sender: Ints
+    receiver: Ints
+    edges: Floats
+    edge_labels: tuple[str, ...]
+    directed: bool
+    degree_corrected: bool
+
+    @classmethod
+    def of_model(cls, model: Model, node_count: int) -> "Counts":
+        """What `model` expects of a graph of `node_count` nodes."""
+        edges = model.block_edges * node_count
+        edges = edges if model.directed else np.triu(edges) * (1 - np.eye(model.groups) / 2)
+        label, sender, receiver = np.nonzero(edges > 1e-9)
+        sizes = model.group_sizes * node_count
+        return cls(
+            sizes,
+            label,
+            sender,
+            receiver,
+            edges[label, sender, receiver],
+            model.edge_labels,
+            model.directed,
+            model.degree_corrected,
+        )
+
+    @property
+    def groups(self) -> int:
+        """How many there are."""
+        return len(self.sizes)
+
+    @property
+    def labels(self) -> int:
+        """A graph without labels has one kind of edge."""
+        return max(len(self.edge_labels), 1)
+
+    @cached_property
+    def label_edges(self) -> Floats:
+        """The edges of each label."""
+        return sums(self.label, self.edges, self.labels)
+
+    @cached_property
+    def end_shares(self) -> tuple[Floats, Floats]:
+        """Each group's share of the edges' first ends, and of their second ends."""
+        out, into = (
+            np.bincount(end, self.edges, self.groups) / self.edges.sum() for end in (self.sender, self.receiver)
+        )
+        return (out, into) if self.directed else ((out + into) / 2,) * 2
+
+    @property
+    def out_share(self) -> Floats:
+        """The share of the first ends that each group would have if groups did not matter."""
+        return self.end_shares[0] if self.degree_corrected else self.sizes / self.sizes.sum()
+
+    @property
+    def in_share(self) -> Floats:
+        """As `out_share`, of the second ends."""
+        return self.end_shares[1] if self.degree_corrected else self.sizes / self.sizes.sum()
+
+    @cached_property
+    def exposures(self) -> Floats:
+        """The edges that each block would have if groups did not matter."""
+        orders = 1 if self.directed else 2 - (self.sender == self.receiver)
+        shares = orders * self.out_share[self.sender] * self.in_share[self.receiver]
+        return np.asarray(self.label_edges[self.label] * np.maximum(shares, 1e-300))
+
+    @property
+    def modularity(self) -> float:
+        """The share of the edges within groups, less what the degrees would put there (Newman and Girvan 2004)."""
+        out, into = self.end_shares
+        return float(self.edges[self.sender == self.receiver].sum() / self.edges.sum() - out @ into)
+
+    @property
+    def information(self) -> float:
+        """I: what an edge's label and the group at one end say of the group at the other, in nats."""
+        exposures = replace(self, degree_corrected=True).exposures
+        return float(self.edges @ np.log(self.edges / exposures) / self.edges.sum())
+
+    @property
+    def entropy(self) -> float:
+        """H: that of the group at one end of an edge, in nats."""
+        return float(entr(self.end_shares).sum() / 2)
+
+    def scaled(self, nodes: float, edges: float) -> "Counts":
+        """With these fractions of the `nodes` and of the `edges`."""
+        return replace(self, sizes=self.sizes * nodes, edges=self.edges * edges)
+
+    def joined(self, coarse: Ints) -> "Counts":
+        """Once each group a is part of the group `coarse[a]`. A block may then stand in several pieces."""
+        sender, receiver = coarse[self.sender], coarse[self.receiver]
+        if not self.directed:
+            sender, receiver = np.minimum(sender, receiver), np.maximum(sender, receiver)
+        return replace(self, sizes=sums(coarse, self.sizes), sender=sender, receiver=receiver)
+
+    def matrices(self) -> Floats:
+        """Labels × groups × groups. An undirected edge counts in both orders."""
+        shape = self.labels, self.groups, self.groups
+        cells = np.ravel_multi_index((self.label, self.sender, self.receiver), shape)
+        matrices = sums(cells, self.edges, self.labels * self.groups**2).reshape(shape)
+        return matrices if self.directed else matrices + matrices.swapaxes(1, 2)
