@@ -148,7 +148,7 @@ class BlockState:
         for sweep, heat in enumerate(heats):
             if setting.control.expired():
                 break
-            if sweep and len(blocks.keys):  # a hash table has missed the new blocks
+            if sweep and len(blocks.keys) and aim != "communities":  # a hash table has missed the new blocks
                 del blocks
                 blocks = count_blocks(links, group_of, self.groups)
             count = moves.move_nodes(links, blocks, pricing, float(heat), setting.seed(), mover)
@@ -221,7 +221,8 @@ class BlockState:
         """
         state, numbers, merges = self, np.arange(self.groups), list[Merge]()
         while state.groups > groups:
-            batch = state.groups // (1 if self.setting.control.expired() else ORDER_BATCH)
+            is_hurried = self.setting.control.expired() or len(state._counted().keys) > 0
+            batch = state.groups // (2 if is_hurried else ORDER_BATCH)
             pairs = state.cheapest_joins(aim, min(max(batch, 1), state.groups - groups))
             first, second = state._counted().sizes[[pairs.first, pairs.second]]
             costs = np.maximum(pairs.price + (aim != "likelihood") * _log_choose(first + second, first), 0)

@@ -15,7 +15,7 @@ from core.fitting.degrees import rewired
 from core.fitting.learning import Run, Schedule
 from core.fitting.likelihood import parameter_count
 from core.searching.climb import Climb, Effort
-from core.searching.ladder import Rung, descend
+from core.searching.ladder import Rung
 from core.searching.scales import finest
 from core.searching.score import NOISE_MARGIN, TIE, UNSETTLED, Scorer
 from core.searching.starts import Starts
@@ -85,7 +85,7 @@ def _is_assortative(scorer: Scorer, run: Run) -> bool:
 def _structure_like(witness: Run | Rung, copy: Graph, schedule: Schedule, rng: np.random.Generator) -> float:
     """What the search that found the witness finds in a random copy."""
     if isinstance(witness, Rung):
-        return finest(descend(Setting(copy, True, rng, schedule.control)))[0].evidence
+        return finest(Setting(copy, True, rng, schedule.control))[0].evidence
     scorer, groups = Scorer(copy, None), witness.model.groups
     climb = Climb(scorer, Starts.for_groups(copy, groups, rng, schedule.control), Effort(schedule), groups, groups)
     return scorer.structure(climb.fit(groups, witness.model.degree_corrected).run)

@@ -24,11 +24,12 @@ STRONGEST, SIBLINGS, STRANGERS = 8, 12, 4  # those it links to most, those that 
 
 
 @kernel(allocates=False)
-def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int) -> float:
-    """What it costs under `pricing` to join the groups `first` and `second` of `blocks`."""
+def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int, row: Ints) -> float:
+    """What it costs under `pricing` to join the groups `first` and `second` of `blocks`.
+
+    `row` has the first's count in every column. Unlike a large table, it stays in the cache.
+    """
     channels, directed, sizes, ends = blocks.channels, blocks.directed, blocks.sizes, blocks.ends
-    if blocks.stops[first] - blocks.starts[first] > blocks.stops[second] - blocks.starts[second]:
-        first, second = second, first  # only the columns that both have matter
     first_in, second_in = ends[first, -1] * directed, ends[second, -1] * directed
     if pricing.kind == COMMUNITIES:
         first_ends, second_ends = ends[first, 0] + first_in, ends[second, 0] + second_in
@@ -45,10 +46,10 @@ def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int) -> 
     if not pricing.names:
         cost += log_factorial(blocks, sizes[first] + sizes[second])
         cost -= log_factorial(blocks, sizes[first]) + log_factorial(blocks, sizes[second])
-    for entry in range(blocks.starts[first], blocks.stops[first]):
+    for entry in range(blocks.starts[second], blocks.stops[second]):
         column, own = int64(blocks.columns[entry]), int64(blocks.counts[entry])
         if min(np.uint64(column - first * channels), np.uint64(column - second * channels)) >= np.uint64(channels):
-            other = count_of(blocks, second, column)
+            other = int64(row[np.uint32(column)])
             cost -= log_factorial(blocks, own + other) - log_factorial(blocks, own) - log_factorial(blocks, other)
     for channel in range(0, channels, 1 + directed):  # the pair's own blocks become one
         within_first = count_of(blocks, first, first * channels + channel)
@@ -85,7 +86,10 @@ def _find_partners(
     groups = len(blocks.sizes)
     strongest, strengths, tried_by = np.empty(STRONGEST, np.int64), np.empty(STRONGEST), np.empty(groups, np.int64)
     tried_by[:] = -1
+    row = np.zeros(groups * blocks.channels, np.int32)
     for group in range(part, groups, parts):
+        for entry in range(blocks.starts[group], blocks.stops[group]):
+            row[blocks.columns[entry]] = blocks.counts[entry]
         bits, linked = mixed(seed + group), _list_strongest(blocks, group, strongest, strengths)
         tried_by[group], price[group], partner[group] = group, np.inf, (group + 1) % groups
         for turn in range(groups if groups <= ALL_PAIRS_UP_TO else linked + SIBLINGS + STRANGERS):
@@ -101,9 +105,11 @@ def _find_partners(
             else:
                 bits, other = drawn(bits, groups)
             if tried_by[other] != group:
-                tried_by[other], cost = group, cost_of_union(blocks, pricing, group, other)
+                tried_by[other], cost = group, cost_of_union(blocks, pricing, group, other, row)
                 if cost < price[group]:
                     partner[group], price[group] = other, cost
+        for entry in range(blocks.starts[group], blocks.stops[group]):
+            row[blocks.columns[entry]] = 0
 
 
 @kernel(parallel=True)

@@ -7,12 +7,15 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from core.fitting.blockstate import Aim, BlockState, Setting
 from core.searching.evidence import evidence
 
 SHRINK = 0.65  # of the groups, from one rung to the next
 STIR = (1, 0, 0)  # heats. A sweep that samples the posterior lets nodes leave a poor optimum before they settle
 SETTLE = (1, 1, 0.5, 0, 0, 0)
+PATTERNED = 0.15  # the share of the edges between groups that lie in blocks far fuller than chance makes them
 JOINING_ROUNDS = 8  # each can take a third of the groups
 ANNEAL = (1,) * 10 + (0.6, 0.6, 0.6, 0.3, 0.3, 0.3, 0.1, 0.1) + (0,) * 8
 
@@ -47,14 +50,27 @@ class Peaks(NamedTuple):
     communities: Rung  # those that grew from single nodes
 
 
-def descend(setting: Setting) -> Peaks:
+def small_communities(setting: Setting) -> tuple[Rung, bool]:
+    """Those that grow from the single nodes of `setting`, and whether the edges between them look random.
+
+    If so, there is no further pattern for the ladder to find.
+    """
+    setting.control.report("looking for many groups", 0.1)
+    state = BlockState.by_modularity(setting)
+    rung, counts = Rung.of(state), state.counts()
+    between, (out, into) = counts.sender != counts.receiver, (counts.out_share, counts.in_share)
+    edges = counts.edges[between]
+    expected = counts.exposures[between] * edges.sum() / max(counts.edges.sum() * (1 - out @ into), 1)
+    in_crowded_blocks = edges[edges > 1 + expected + 4 * np.sqrt(expected)].sum()
+    return rung, bool(rung.evidence > 0 and in_crowded_blocks <= PATTERNED * edges.sum())
+
+
+def descend(setting: Setting, communities: Rung) -> Peaks:
     """Go down the ladder in `setting` until both the evidence and the description length have passed their best.
 
     The flat prior allows about √M groups, so twice that is too many unless the groups are very distinct. Those are
-    nearly always communities, which start from single nodes.
+    nearly always `communities`, which therefore stand beside the rungs.
     """
-    setting.control.report("looking for many groups", 0.1)
-    communities = Rung.of(BlockState.by_modularity(setting))
     cells = min(int(2 * math.sqrt(setting.graph.edge_count)), setting.linked_nodes // 2)
     state = BlockState.one_group(setting).split(cells).moved("description", (1, 1, *STIR))
     rungs, lengths, first = [Rung.of(state)], [state.description_length()], state.groups
@@ -102,11 +118,11 @@ def sharpened(rung: Rung) -> Rung:
         for _ in range(2):
             state = joined_while_better(state, aims[0], lambda one: evidence(one.counts())).moved(aims[0], STIR)
         trial = Rung.of(state)
-        if trial.evidence > rung.evidence:
-            has_settled = abs(trial.groups - rung.groups) <= rung.groups // 100
-            aims, rung = [] if has_settled else aims, trial
-        else:
-            aims = [] if trial.groups == rung.groups else aims[1:]
+        if abs(trial.groups - rung.groups) <= rung.groups // 100:  # their number has settled
+            aims = []
+        elif trial.evidence <= rung.evidence:
+            aims = aims[1:]
+        rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
 
 

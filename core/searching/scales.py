@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import entr
 
 from core.fitting.blockstate import Aim, BlockState, Setting
-from core.searching.ladder import SHRINK, STIR, Peaks, Rung, sharpened
+from core.searching.ladder import SHRINK, STIR, Peaks, Rung, descend, sharpened, small_communities
 from core.searching.memory import FEW_GROUPS
 from core.things.arrays import Floats
 from core.things.counts import Counts
@@ -31,11 +31,20 @@ LEVEL_STEP = 0.75  # of the groups. Finer than the ladder's, since the knee is o
 COARSER_LEVELS = 3  # beside the finest, the shortest and the recommended
 
 
-def finest(peaks: Peaks) -> tuple[Rung, bool]:
-    """The finest level, from the ladder's `peaks`, and whether its groups are each distinct, as planted ones are.
+def finest(setting: Setting) -> tuple[Rung, bool, Peaks]:
+    """The finest level in `setting`, whether its groups are as distinct as planted ones, and all that was tried."""
+    communities, are_independent = small_communities(setting)
+    if are_independent and communities.groups >= FEW_GROUPS:
+        peaks = Peaks(communities, communities.state, [communities], communities)
+        peak, is_sharp = _judged(peaks)
+        if is_sharp:
+            return peak, True, peaks
+    peaks = descend(setting, communities)
+    return *_judged(peaks), peaks
 
-    Only then is there one right number of them, which is worth looking for.
-    """
+
+def _judged(peaks: Peaks) -> tuple[Rung, bool]:
+    """Only where the groups are distinct is there one right number of them, which is worth looking for."""
     if peaks.best.evidence <= 0:
         return peaks.best, False
 
@@ -46,9 +55,11 @@ def finest(peaks: Peaks) -> tuple[Rung, bool]:
             explained = 1
         return sharpness >= 1 or sharpness * explained**2 > SHARP
 
-    peak, sharpness = _with_sharpness(peaks.best)
-    if not (peaks.best is peaks.communities or peak.groups < FEW_GROUPS or is_sharp(peak, sharpness)):
-        return peak, False
+    peak = peaks.best
+    if peak is not peaks.communities:
+        peak, sharpness = _with_sharpness(peak)
+        if peak.groups >= FEW_GROUPS and not is_sharp(peak, sharpness):
+            return peak, False
     peak, sharpness = _with_sharpness(sharpened(peak))
     return peak, is_sharp(peak, sharpness)
 

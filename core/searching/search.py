@@ -88,7 +88,7 @@ class Search:
         starts = Starts.for_groups(self._graph, groups, self._rng, self._control)
         if not min(FEW_GROUPS, affordable_groups(self._graph)) < groups <= self._setting.linked_nodes:
             return self._climbed(starts, groups, groups)
-        finest, is_sharp = scales.finest(self._peaks())
+        finest, is_sharp, _ = self._finest()
         by_ladder = self._fixed(groups, finest)
         if groups > self._most_dense or not self._is_faint(finest, is_sharp):
             return by_ladder
@@ -105,8 +105,7 @@ class Search:
         if (is_treelike and (wants_few or not starts.is_crowded)) or (wants_few and not self._ladder_fits):
             return self._climbed(starts, None, most)
 
-        peaks = self._peaks()
-        finest, is_sharp = scales.finest(peaks)
+        finest, is_sharp, peaks = self._finest()
         is_few = finest.groups < min(FEW_GROUPS, most)
         has_missed_some = (is_even or is_sharp) and is_few and starts.count > finest.groups
         if has_missed_some or (finest.groups <= self._most_dense and self._is_faint(finest, is_sharp)):
@@ -142,10 +141,10 @@ class Search:
     def _start_from(self, state: BlockState) -> Start:
         return start_from_groups(self._graph, state.assignment, state.groups, state.setting.degree_corrected)
 
-    def _peaks(self) -> ladder.Peaks:
-        peaks = ladder.descend(self._setting)
+    def _finest(self) -> tuple[Rung, bool, ladder.Peaks]:
+        finest, is_sharp, peaks = scales.finest(self._setting)
         self._note(peaks.tried)
-        return peaks
+        return finest, is_sharp, peaks
 
     def _note(self, rungs: list[Rung]) -> None:
         corrected = self._setting.degree_corrected
