@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -13,10 +14,13 @@ def minimize_blockmodel_dl(edges, node_count, seed=0, patience=60):
     """The seconds and the groups, or None if graph-tool is not installed or takes longer than `patience`."""
     given = io.BytesIO()
     np.savez(given, edges=edges, node_count=node_count, seed=seed)
-    command = [os.environ.get("GRAPH_TOOL_PYTHON", "/usr/bin/python3"), __file__]
+    python = shutil.which(os.environ.get("GRAPH_TOOL_PYTHON", "/usr/bin/python3"))
+    if not python or subprocess.run([python, "-c", "import graph_tool"], capture_output=True, check=False).returncode:
+        return None
+    command = [python, "-W", "ignore", __file__]
     try:
-        run = subprocess.run(command, input=given.getvalue(), capture_output=True, timeout=patience, check=True)
-    except (OSError, subprocess.SubprocessError):
+        run = subprocess.run(command, input=given.getvalue(), stdout=subprocess.PIPE, timeout=patience, check=True)
+    except subprocess.TimeoutExpired:
         return None
     found = np.load(io.BytesIO(run.stdout))
     return float(found["seconds"]), found["groups"]
@@ -26,7 +30,8 @@ if __name__ == "__main__":
     import graph_tool.all as graph_tool
 
     given, answer = np.load(io.BytesIO(sys.stdin.buffer.read())), io.BytesIO()
-    graph = graph_tool.Graph(int(given["node_count"]), directed=False)
+    graph = graph_tool.Graph(directed=False)
+    graph.add_vertex(int(given["node_count"]))
     graph.add_edge_list(given["edges"])
     graph_tool.seed_rng(int(given["seed"]) + 1)
     start = time.perf_counter()
