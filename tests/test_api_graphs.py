@@ -70,7 +70,7 @@ def test_limits_are_settable_and_say_what_to_do(tmp_path):
     limits = {
         "max_upload_bytes": "100kB",
         "max_unpacked_bytes": "1MB",
-        "max_stored_bytes": "400kB",
+        "max_stored_bytes": "300kB",
         "max_job_memory": "2GB",
     }
     with Cavity(tmp_path, **limits, max_queued_jobs=2, max_id_length=10) as server:

@@ -241,7 +241,7 @@ def test_classify_reports_what_did_not_match(http):
     }
     found = result(http, "classify", files=files)
     assert (found["classes"], found["known_nodes"], found["scored_nodes"]) == (["Mr. Hi", "Officer"], 2, 32)
-    assert found["nodes"][0] == {"id": "1", "label": "Mr. Hi", "marginals": [1, 0]}
+    assert found["nodes"][0] == {"id": "1", "label": "Mr. Hi", "marginals": [1, 0], "probability": 1, "degree": 16}
     assert all(text in " ".join(found["notes"]) for text in ("'99'", "'77'", "32 nodes have no row"))
 
 

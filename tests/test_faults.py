@@ -121,7 +121,9 @@ def test_a_worker_that_wakes_after_its_lease_leaves_no_second_result(tmp_path, r
 def test_a_full_disk_and_no_memory(fresh):
     """A limit on a file's size fails a write as a full disk does, and takes no mount."""
     http, unlimited = fresh.http, (psutil.RLIM_INFINITY,) * 2
-    graph, before = result(http, "generate", **LARGE)["graph"], stored_files(fresh)
+    graph = result(http, "generate", **LARGE)["graph"]
+    until(lambda: not any((fresh.data / "drafts").iterdir()))  # a worker clears its drafts after the job has ended
+    before = stored_files(fresh)
     edges, processes = (
         http.get(f"/v1/graphs/{graph}/edges.csv").content,
         [psutil.Process(fresh.api.popen.pid), *fresh.workers()],

@@ -65,6 +65,7 @@ MANY = {
     "only in direction": (1 + 500 * np.roll(np.eye(40), 1, axis=1), {"directed": True, "heavy": True}),
     "only in labels": ([blocks(40, 400, 0.1), blocks(40, 0.1, 10)], {"heavy": True}),
     "bipartite pairs": (1 + 700 * np.eye(40)[::-1], {"heavy": True}),
+    "bipartite pairs, all but apart": (0.1 + 700 * np.eye(40)[::-1], {}),
     "plain": (blocks(300, 3000, 1), {}),
 }
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from core.kernels import blocks as kernels
@@ -25,6 +26,8 @@ from core.things.graph import Graph
 #   communities   a model in which nothing but the edges within each group matters
 Aim = Literal["blocks", "description", "likelihood", "communities"]
 ORDER_BATCH = 8  # an order of joins prices the groups again after one in this many has joined, so exactly below 16
+OPPOSING_STEPS = 12  # each nearly doubles the sides of a two-sided group against the noise
+HURRIED_ABOVE = 2048  # groups. Pricing so many is dear, so half of them join at once
 
 
 class Joins(NamedTuple):
@@ -180,6 +183,21 @@ class BlockState:
         halves = self.setting.rng.integers(2, size=len(group_of), dtype=np.int32) * is_cut[group_of]
         return BlockState._without_gaps(self.setting, 2 * group_of + halves)
 
+    def opposed(self) -> "BlockState":
+        """Cut each group so that most of its own edges cross the cut, or at random if it has none.
+
+        The sides are the signs of x ← x − D⁻¹Ax, on the edges within groups. Moves from a random cut are slow to find
+        two sides, since the counts of such a cut point nowhere.
+        """
+        links, group_of = self.setting.links, self._group_of()
+        neighbour = links.neighbour[: links.offsets[-1]]
+        is_inner = group_of[neighbour] == np.repeat(group_of, np.diff(links.offsets))
+        inner = csr_array((is_inner.astype(np.float32), neighbour, links.offsets), shape=(len(group_of),) * 2)
+        degrees, sides = np.maximum(inner.sum(axis=1), 1), self.setting.rng.standard_normal(len(group_of), np.float32)
+        for _ in range(OPPOSING_STEPS):
+            sides -= inner @ sides / degrees
+        return BlockState._without_gaps(self.setting, 2 * group_of + (sides > 0))
+
     def cheapest_joins(self, aim: Aim, most: int) -> Joins:
         """At least one and at `most` so many, for this `aim`. Once the time is up, any pairs will do for the rest."""
         partner, price = np.empty(self.groups, np.int64), np.empty(self.groups)
@@ -221,7 +239,7 @@ class BlockState:
         """
         state, numbers, merges = self, np.arange(self.groups), list[Merge]()
         while state.groups > groups:
-            is_hurried = self.setting.control.expired() or len(state._counted().keys) > 0
+            is_hurried = self.setting.control.expired() or state.groups > HURRIED_ABOVE
             batch = state.groups // (2 if is_hurried else ORDER_BATCH)
             pairs = state.cheapest_joins(aim, min(max(batch, 1), state.groups - groups))
             first, second = state._counted().sizes[[pairs.first, pairs.second]]

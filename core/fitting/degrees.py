@@ -108,8 +108,9 @@ class Degrees:
 
 def node_degrees(graph: Graph) -> Ints:
     """The edges at each node of `graph`, in and out together."""
-    layout = layout_of(graph)
-    return layout.to_graph_order((layout.degrees[:, 0] + graph.directed * layout.degrees[:, -1]).astype(np.int32))
+    edges = graph.edges.without_zeros()
+    out, into = (np.bincount(ends, minlength=graph.node_count) for ends in (edges.source, edges.target))
+    return (out + into).astype(np.int32)
 
 
 def rewired(graph: Graph, rng: np.random.Generator) -> Graph:

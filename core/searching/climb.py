@@ -109,7 +109,6 @@ class Climb:
 
         Some begin from the fit `near`. Those that cannot reach the log-likelihood `rival` are dropped early.
         """
-        self._control.report(f"fitting {groups} groups", 1 - 0.8 * 0.75 ** len(self._scores))
         fresh, usual = self._starts.fresh(groups, degree_corrected), default_starts(self._graph, groups)
         nearby = self._nearby(near, groups, degree_corrected) if near else []
         if near and nearby:
@@ -118,6 +117,7 @@ class Climb:
             count = (usual + 1) // 2 + self._starts.rival_views
         else:
             count = max(usual, 3 if self._starts.count == 1 else 2) + self._starts.rival_views
+        self._control.report(f"fitting {groups} groups", 1 - 0.8 * 0.75 ** len(self._scores))
         return self._best_of(itertools.islice(itertools.chain(nearby, fresh), self._effort.restarts or count), rival)
 
     def _nearby(self, near: Scored, groups: int, degree_corrected: bool) -> list[Start]:

@@ -113,14 +113,13 @@ def sharpened(rung: Rung) -> Rung:
     """
     aims: list[Aim] = ["communities", "blocks"] if rung.modularity > 0 else ["blocks"]
     while aims and not rung.state.setting.control.expired():
-        state = rung.state.bisected() if aims[0] == "communities" else rung.state.halved(rung.groups)
+        state = rung.state.bisected() if aims[0] == "communities" else rung.state.opposed()
         state = state.moved(aims[0], (1, *STIR))
         for _ in range(2):
             state = joined_while_better(state, aims[0], lambda one: evidence(one.counts())).moved(aims[0], STIR)
         trial = Rung.of(state)
-        if abs(trial.groups - rung.groups) <= rung.groups // 100:  # their number has settled
-            aims = []
-        elif trial.evidence <= rung.evidence:
+        has_settled = abs(trial.groups - rung.groups) <= rung.groups // 100
+        if has_settled or trial.evidence <= rung.evidence:
             aims = aims[1:]
         rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
