@@ -106,23 +106,25 @@ def with_exactly(groups: int, state: BlockState) -> BlockState:
     return state
 
 
-def sharpened(rung: Rung) -> Rung:
+def sharpened(rung: Rung, aim: Aim) -> Rung:
     """The peak near `rung`. The rungs are far apart, and a step down may have joined groups that are distinct.
 
-    So split every group, and join again only while the evidence rises. Repeat that for as long as it pays.
+    So split every group for this `aim`, and join again only while the evidence rises. Repeat that while it pays.
     """
-    aims: list[Aim] = ["communities", "blocks"] if rung.modularity > 0 else ["blocks"]
-    while aims and not rung.state.setting.control.expired():
-        state = rung.state.bisected() if aims[0] == "communities" else rung.state.opposed()
-        state = state.moved(aims[0], (1, *STIR))
+    is_done = False
+    while not is_done and not rung.state.setting.control.expired():
+        state = (rung.state.bisected() if aim == "communities" else rung.state.opposed()).moved(aim, (1, *STIR))
         for _ in range(2):
-            state = joined_while_better(state, aims[0], lambda one: evidence(one.counts())).moved(aims[0], STIR)
+            state = joined_while_better(state, aim, lambda one: evidence(one.counts())).moved(aim, STIR)
         trial = Rung.of(state)
-        has_settled = abs(trial.groups - rung.groups) <= rung.groups // 100
-        if has_settled or trial.evidence <= rung.evidence:
-            aims = aims[1:]
+        is_done = has_settled(rung, trial) or trial.evidence <= rung.evidence
         rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
+
+
+def has_settled(before: Rung, after: Rung) -> bool:
+    """Whether the number of groups is all but the same `before` and `after`."""
+    return abs(after.groups - before.groups) <= before.groups // 100
 
 
 def shortened(state: BlockState) -> BlockState:

@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import entr
 
 from core.fitting.blockstate import Aim, BlockState, Setting
-from core.searching.ladder import SHRINK, STIR, Peaks, Rung, descend, sharpened, small_communities
+from core.searching.ladder import SHRINK, STIR, Peaks, Rung, descend, has_settled, sharpened, small_communities
 from core.searching.memory import FEW_GROUPS
 from core.things.arrays import Floats
 from core.things.counts import Counts
@@ -60,8 +60,16 @@ def _judged(peaks: Peaks) -> tuple[Rung, bool]:
         peak, sharpness = _with_sharpness(peak)
         if peak.groups >= FEW_GROUPS and not is_sharp(peak, sharpness):
             return peak, False
-    peak, sharpness = _with_sharpness(sharpened(peak))
-    return peak, is_sharp(peak, sharpness)
+    aims: list[Aim] = ["communities", "blocks"] if peak.modularity > 0 else ["blocks"]
+    is_distinct = False
+    for aim in aims:
+        finer = sharpened(peak, aim)
+        if is_distinct and has_settled(peak, finer):
+            return finer, True
+        finer, sharpness = _with_sharpness(finer)
+        if is_sharp(finer, sharpness) or not is_distinct:  # a blurred pattern within distinct groups must not hide them
+            peak, is_distinct = finer, is_sharp(finer, sharpness)
+    return peak, is_distinct
 
 
 def _with_sharpness(peak: Rung) -> tuple[Rung, float]:
