@@ -12,15 +12,16 @@ from scipy.special import betaln, gammaln, logsumexp, xlogy
 from core.api import Control
 from core.fitting.blockstate import BlockState, Setting
 from core.kernels import blocks as kernels
-from core.kernels import few, moves
+from core.kernels import few, moves, prices
 from core.kernels.layout import layout_of
-from core.searching.evidence import SHAPES, evidence
+from core.kernels.rates import SHAPES
+from core.searching.evidence import evidence
 from core.things.fit import NO_GROUP
 from tests.graphs import blocks, karate, planted
 from tests.scores import description_length
 
 GROUPS = 7
-KINDS = {"plain": kernels.PLAIN, "given": kernels.DEGREES_GIVEN, "coded": kernels.DEGREES_CODED}
+KINDS = {"plain": prices.PLAIN, "given": prices.DEGREES_GIVEN, "coded": prices.DEGREES_CODED}
 
 
 @pytest.fixture(params=itertools.product([False, True], [1, 3], ["dense", "hashed"]), ids=str)
@@ -60,8 +61,8 @@ def counted(state):
 def test_a_move_costs_what_it_changes(state, kind):
     graph, assignment, (group_of, table) = state.setting.graph, state.assignment, counted(state)
     before = cost(graph, assignment, kind)
-    assert kernels.total_cost(table, KINDS[kind]) == pytest.approx(before)
-    doubts = few.find_doubts(state.setting.links, table, kernels.Pricing(KINDS[kind]), 0, group_of)
+    assert prices.total_cost(table, KINDS[kind]) == pytest.approx(before)
+    doubts = few.find_doubts(state.setting.links, table, prices.Pricing(KINDS[kind]), 0, group_of)
     candidates, gains = map(layout_of(graph).to_graph_order, (doubts.candidates, doubts.log_priors))
     assert (candidates[:, 1] != NO_GROUP).mean() > 0.8
     for node, rank in np.argwhere(candidates != NO_GROUP):
@@ -71,7 +72,7 @@ def test_a_move_costs_what_it_changes(state, kind):
 
 def test_moves_keep_the_table_true(state):
     group_of, table = counted(state)
-    links, pricing = state.setting.links, kernels.Pricing(kernels.DEGREES_GIVEN)
+    links, pricing = state.setting.links, prices.Pricing(prices.DEGREES_GIVEN)
     assert moves.move_nodes(links, table, pricing, 1.0, 0, moves.Mover.ready(table, group_of)) > 10
     again = kernels.count_blocks(links, group_of, GROUPS)
     np.testing.assert_array_equal(table.sizes, again.sizes)

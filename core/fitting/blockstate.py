@@ -7,19 +7,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import gammaln
+from scipy.special import entr, gammaln
 
-from core.kernels import blocks as kernels
-from core.kernels import few, joins, moves
-from core.kernels.blocks import Blocks, Links, Pricing, count_blocks, join_blocks, links_of
+from core.kernels import few, joins, moves, prices
+from core.kernels.blocks import Blocks, Links, blocks_of, count_blocks, join_blocks, links_of, list_blocks, relisted
 from core.kernels.layout import layout_of
-from core.things.arrays import Floats, Ints
+from core.kernels.prices import LN2, Pricing
+from core.things.arrays import Floats, Ints, sums
 from core.things.control import Control
 from core.things.counts import Counts
 from core.things.fit import Memberships, Merge
 from core.things.graph import Graph
 
-# What moves and joins make cheap. `kernels.blocks` has the formulas.
+# What moves and joins make cheap. `kernels.prices` has the formulas.
 #   blocks        the block model
 #   description   the same, with the degrees described too
 #   likelihood    the same without the naming of the members, which costs little where their groups are in doubt
@@ -85,6 +85,13 @@ class BlockState:
         return cls(setting, members, np.arange(groups, dtype=np.int32), groups)
 
     @classmethod
+    def of_counts(cls, setting: Setting, counts: Counts) -> "BlockState":
+        """Groups with these `counts`, rounded, in this `setting`. They have no members, so they can only be joined."""
+        sizes, edges = (np.rint(values).astype(np.int64) for values in (counts.sizes, counts.matrices()))
+        blocks = blocks_of(np.maximum(sizes, 1), edges, counts.directed)
+        return cls(setting, np.empty(0, np.int32), np.arange(counts.groups, dtype=np.int32), counts.groups, blocks)
+
+    @classmethod
     def one_group(cls, setting: Setting) -> "BlockState":
         """All the nodes of `setting` together."""
         return cls._without_gaps(setting, np.zeros(setting.graph.node_count, np.int32))
@@ -122,26 +129,26 @@ class BlockState:
     def counts(self) -> Counts:
         """Its blocks."""
         blocks, graph = self._counted(), self.setting.graph
-        entries = kernels.list_blocks(blocks)
+        entries = list_blocks(blocks)
         sizes = blocks.sizes.astype(float)
         return Counts(sizes, *entries, graph.edge_labels, graph.directed, self.setting.degree_corrected)
 
     def description_length(self) -> float:
         """Of the flat model (Peixoto 2017) in nats, less a constant of the graph.
 
-        To `kernels.blocks`' cost it adds the ways to share the edges among all blocks and the nodes among the groups.
+        To the total cost it adds the ways to share the edges among all blocks and the nodes among the groups.
         """
         graph, groups = self.setting.graph, self.groups
         blocks = groups**2 if graph.directed else groups * (groups + 1) // 2
         sharing = _log_choose(blocks + graph.label_edges - 1, graph.label_edges).sum()
         sizes = _log_choose(self.setting.linked_nodes - 1, groups - 1)
-        return kernels.total_cost(self._counted(), self._pricing("description").kind) + float(sharing + sizes)
+        return prices.total_cost(self._counted(), self._pricing("description").kind) + float(sharing + sizes)
 
     def _pricing(self, aim: Aim) -> Pricing:
         if aim == "communities":
-            return Pricing(kernels.COMMUNITIES, kernels.background(self._counted()))
-        corrected = kernels.DEGREES_CODED if aim == "description" else kernels.DEGREES_GIVEN
-        return Pricing(corrected if self.setting.degree_corrected else kernels.PLAIN, 0.0, aim != "likelihood")
+            return Pricing(prices.COMMUNITIES, prices.background(self._counted()))
+        corrected = prices.DEGREES_CODED if aim == "description" else prices.DEGREES_GIVEN
+        return Pricing(corrected if self.setting.degree_corrected else prices.PLAIN, 0.0, aim != "likelihood")
 
     def moved(self, aim: Aim, heats: Iterable[float], *, keep_all: bool = False) -> "BlockState":
         """After a sweep of moves towards `aim` at each of the `heats`. With `keep_all`, no group is emptied."""
@@ -157,7 +164,11 @@ class BlockState:
             count = moves.move_nodes(links, blocks, pricing, float(heat), setting.seed(), mover)
             if not heat and count * moves.SETTLED < len(group_of):
                 break
-        return BlockState._without_gaps(setting, group_of)
+        if len(blocks.keys) or len(blocks.cells) > links.offsets[-1]:
+            return BlockState._without_gaps(setting, group_of)
+        state = BlockState(setting, group_of, np.arange(self.groups, dtype=np.int32), self.groups, relisted(blocks))
+        is_left = blocks.sizes > 0
+        return state if is_left.all() else state.renamed(np.maximum(np.cumsum(is_left) - 1, 0))
 
     def split(self, cells: int) -> "BlockState":
         """Cut the groups into about this many `cells`, each the nodes nearest to a random one."""
@@ -192,11 +203,27 @@ class BlockState:
         links, group_of = self.setting.links, self._group_of()
         neighbour = links.neighbour[: links.offsets[-1]]
         is_inner = group_of[neighbour] == np.repeat(group_of, np.diff(links.offsets))
-        inner = csr_array((is_inner.astype(np.float32), neighbour, links.offsets), shape=(len(group_of),) * 2)
+        inner = csr_array(
+            (is_inner.astype(np.float32), neighbour, links.offsets), shape=(len(group_of),) * 2, copy=True
+        )
+        inner.eliminate_zeros()  # in place, so not on the layout's own arrays
         degrees, sides = np.maximum(inner.sum(axis=1), 1), self.setting.rng.standard_normal(len(group_of), np.float32)
         for _ in range(OPPOSING_STEPS):
             sides -= inner @ sides / degrees
         return BlockState._without_gaps(self.setting, 2 * group_of + (sides > 0))
+
+    def has_opposed_sides(self) -> bool:
+        """Whether the cut of `opposed` is crossed by so many of some group's edges that naming its sides pays."""
+        cut = self.opposed()
+        counts, whole = cut.counts(), np.empty(cut.groups, np.int32)
+        whole[cut._group_of()[self.setting.links.first :]] = self._group_of()[self.setting.links.first :]
+        is_inner = whole[counts.sender] == whole[counts.receiver]
+        group, edges = whole[counts.sender[is_inner]], counts.edges[is_inner]
+        inner = sums(group, edges, self.groups)
+        crossing = sums(group, edges * (counts.sender != counts.receiver)[is_inner], self.groups)
+        share = np.maximum(crossing / np.maximum(inner, 1), 0.5)
+        gains = inner * (LN2 - entr(share) - entr(1 - share)) - self._counted().sizes * LN2
+        return bool(gains.max() > np.log(self.groups * np.maximum(inner, 1)).max())
 
     def cheapest_joins(self, aim: Aim, most: int) -> Joins:
         """At least one and at `most` so many, for this `aim`. Once the time is up, any pairs will do for the rest."""
@@ -232,14 +259,15 @@ class BlockState:
             state = state.joined(state.cheapest_joins(aim, state.groups - groups))
         return state
 
-    def merge_order(self, groups: int = 1, aim: Aim = "blocks") -> list[Merge]:
+    def merge_order(self, groups: int = 1, aim: Aim = "blocks", rough_below: int = 1) -> list[Merge]:
         """The joins that take it down to this many `groups`, again and again those that cost `aim` the least.
 
         A join's cost is the likelihood of the edges that it loses, without what it saves in naming the members.
+        From `rough_below` groups down, half of them join at once.
         """
         state, numbers, merges = self, np.arange(self.groups), list[Merge]()
         while state.groups > groups:
-            is_hurried = self.setting.control.expired() or state.groups > HURRIED_ABOVE
+            is_hurried = self.setting.control.expired() or not rough_below < state.groups <= HURRIED_ABOVE
             batch = state.groups // (2 if is_hurried else ORDER_BATCH)
             pairs = state.cheapest_joins(aim, min(max(batch, 1), state.groups - groups))
             first, second = state._counted().sizes[[pairs.first, pairs.second]]

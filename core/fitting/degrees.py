@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from core.kernels.compiled import kernel
 from core.kernels.layout import layout_of
@@ -21,6 +20,7 @@ class Degrees:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._degrees = graph, layout_of(graph).degrees  # in any order
+        self._gains: dict[bytes, float] = {}
         self._density = (
             min(graph.mean_degree / graph.node_count, 0.99) if graph.dense and graph.one_label_per_pair else 0
         )
@@ -67,12 +67,16 @@ class Degrees:
     def gain_of_groups(self, model: Model) -> float:
         """The part of a plain `model`'s gain that comes only from its groups' differing degrees."""
         means = np.column_stack([model.out_degrees, model.in_degrees])[:, : self._degrees.shape[1]]
-        return self._mixture_gain(means, model.group_sizes, 8) if self.uneven else 0.0
+        if self.uneven and (key := means.tobytes()) not in self._gains:
+            self._gains[key] = self._mixture_gain(means, np.maximum(model.group_sizes, 1e-12), 8)
+        return self._gains.get(means.tobytes(), 0.0)
 
     def _mixture_gain(self, means: Floats, shares: Floats, steps: int) -> float:
         degrees, counts = self._histogram
         for _ in range(steps):
-            membership = softmax(self._log_probability(means) + np.log(shares), axis=1) * counts[:, None]
+            logs = self._log_probability(means)
+            membership = np.exp(logs - logs.max(axis=1, keepdims=True)) * shares
+            membership *= (counts / membership.sum(axis=1))[:, None]
             sizes = membership.sum(axis=0) + 1e-12
             means, shares = membership.T @ degrees / sizes[:, None], sizes / sizes.sum()
         mixture = np.logaddexp.reduce(self._log_probability(means) + np.log(shares), axis=1)

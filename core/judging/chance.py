@@ -85,7 +85,7 @@ def _is_assortative(scorer: Scorer, run: Run) -> bool:
 def _structure_like(witness: Run | Rung, copy: Graph, schedule: Schedule, rng: np.random.Generator) -> float:
     """What the search that found the witness finds in a random copy."""
     if isinstance(witness, Rung):
-        return finest(Setting(copy, True, rng, schedule.control))[0].evidence
+        return finest(Setting(copy, True, rng, schedule.control)).rung.evidence
     scorer, groups = Scorer(copy, None), witness.model.groups
     climb = Climb(scorer, Starts.for_groups(copy, groups, rng, schedule.control), Effort(schedule), groups, groups)
     return scorer.structure(climb.fit(groups, witness.model.degree_corrected).run)

@@ -1,18 +1,9 @@
-"""The edges between groups that are certain, and what a partition costs to describe.
-
-The cost is the description length of Peixoto (2017), "Nonparametric Bayesian inference of the microcanonical
-stochastic block model", less the terms that depend only on the number of groups:
-
-    Σ_a group_cost(n_a, e_a) − Σ_blocks ln m_ab!
-
-Group a has n_a nodes with e_a edge ends, and m_ab edges of one label lead from a to b. An undirected block within a
-group has (2m)!! in place of m!. Nodes are known by their positions in the layout.
+"""The edges between groups that are certain. Nodes are known by their positions in the layout.
 
 A channel is a label and, if directed, whether the edge comes in: 2 × label + 1 if it does. A group's row of counts has
 the column b × channels + channel for its edge ends that lead to group b.
 """
 
-import math
 from functools import cache
 from typing import NamedTuple
 
@@ -25,20 +16,11 @@ from core.kernels.layout import PARTS, layout_of
 from core.things.arrays import Floats, Ints
 from core.things.graph import Graph
 
-PLAIN, DEGREES_GIVEN, DEGREES_CODED, COMMUNITIES = range(4)  # see `group_cost` and `community_cost`
 DENSE_CELLS = 1 << 22  # beyond, each row of counts is a hash table
 TABULATED = 1 << 19
 THREADED_SLOTS = 1 << 9
 NO_KEY = -1
-LN2 = math.log(2)
-
-
-class Pricing(NamedTuple):
-    """What a partition costs."""
-
-    kind: int
-    background: float = 0.0  # for communities: the edges within a group of e ends, over e², if it were no group
-    names: bool = True  # whether a join is credited with what it saves in naming the members
+_NO_TABLE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int32)
 
 
 class Links(NamedTuple):
@@ -96,45 +78,12 @@ def log_factorials() -> Floats:
 
 
 @kernel(allocates=False, inlined=True)
-def log_factorial(blocks: Blocks, k: int) -> float:
-    """ln `k`!, from the table of `blocks` or by Stirling's series."""
-    if k < TABULATED:
-        return float(blocks.log_factorials[np.uint32(k)])
-    return (k + 0.5) * math.log(k) - k + 0.5 * math.log(2 * math.pi) + 1 / (12 * k)
-
-
-@kernel(allocates=False, inlined=True)
-def group_cost(blocks: Blocks, kind: int, size: int, out: int, into: int) -> float:
-    """The cost of a group of `blocks` with `size` nodes, whose edge ends go `out` and come `into` it.
-
-    −ln n! names its members. Then each side of its e ends costs, by the `kind` of model:
-
-        PLAIN           e ln n                    an end falls on any member
-        DEGREES_GIVEN   ln e!                     the ends are dealt to the members' degrees
-        DEGREES_CODED   ln (n + e − 1)!/(n − 1)!  and the degrees are described too, all splits of e being alike
-    """
-    if size <= 0:
-        return 0.0
-    cost = -log_factorial(blocks, size)
-    if kind == PLAIN:
-        return cost + (out + into) * math.log(size)
-    spare = size - 1 if kind == DEGREES_CODED else 0
-    cost += log_factorial(blocks, spare + out) - log_factorial(blocks, spare)
-    return cost + log_factorial(blocks, spare + into) - log_factorial(blocks, spare) if blocks.directed else cost
-
-
-@kernel(allocates=False, inlined=True)
-def community_cost(blocks: Blocks, pricing: Pricing, size: int, ends: int, inner_ends: int) -> float:
-    """The cost of a group of `blocks` with `size` nodes and these `ends`, of which the `inner_ends` stay inside it.
-
-    Each group has its own rate, and all that lies between groups has the background rate of `pricing` (Zhang and
-    Peixoto 2020). Labels and direction are ignored. With m inner edges where the background would give w:
-
-        −m ln(m / w) + m − w − ln n!
-    """
-    inner, expected = inner_ends / 2, pricing.background * ends * ends
-    surprise = inner * math.log(inner / expected) - inner + expected if inner > expected > 0 else 0.0
-    return -surprise - log_factorial(blocks, max(size, 0))
+def group_and_channel(blocks: Blocks, column: int) -> tuple[int, int]:
+    """Those of a `column` of `blocks`. Most graphs have one channel, and are spared a slow division."""
+    if blocks.channels == 1:
+        return column, int64(0)
+    group = int64(np.uint32(column) // np.uint32(blocks.channels))
+    return group, column - group * blocks.channels
 
 
 @kernel(allocates=False, inlined=True)
@@ -144,12 +93,6 @@ def ends_between(blocks: Blocks, group: int, other: int) -> int:
     for column in range(other * blocks.channels, (other + 1) * blocks.channels):
         count += count_of(blocks, group, column)
     return count
-
-
-@kernel(allocates=False, inlined=True)
-def inner_gain(blocks: Blocks, count: int) -> float:
-    """The term ln m! of a block within a group of `blocks`, whose cell holds `count`: 2m if undirected."""
-    return log_factorial(blocks, count) if blocks.directed else log_factorial(blocks, count >> 1) + (count >> 1) * LN2
 
 
 @kernel(allocates=False, inlined=True)
@@ -204,19 +147,62 @@ def count_blocks(links: Links, group_of: Ints, groups: int) -> Blocks:
 def join_blocks(blocks: Blocks, coarse: Ints, groups: int) -> Blocks:
     """The counts once each group a of `blocks` is part of the group `coarse[a]`, of which there are `groups`."""
     sizes, ends = np.zeros(groups, np.int64), np.zeros((groups, blocks.ends.shape[1]), np.int64)
-    np.add.at(sizes, coarse, blocks.sizes)
-    np.add.at(ends, coarse, blocks.ends)
+    _join_totals(blocks, coarse, sizes, ends)
     joined = _room_for(sizes, ends, blocks.channels)
-    _join_rows(blocks, coarse, *_by_group(coarse, groups, int64(0)), joined)
+    _join_rows(blocks, coarse, joined)
     return _with_table(joined)
 
 
+def blocks_of(sizes: Ints, edges: Ints, directed: bool) -> Blocks:
+    """For groups of these `sizes`, with `edges` as labels × groups × groups. Unless `directed`, each counts twice."""
+    table = np.stack([edges, edges.swapaxes(1, 2)] if directed else [edges], axis=3).transpose(1, 2, 0, 3)
+    blocks = _room_for(sizes, np.ascontiguousarray(table.sum(axis=(1, 2))), table[0, 0].size)
+    row_cells = np.arange(len(sizes) + 1) * table[0].size
+    return relisted(blocks._replace(row_cells=row_cells, cells=table.astype(np.int32).ravel()))
+
+
+def relisted(blocks: Blocks) -> Blocks:
+    """`blocks` with their lists read off their dense table, which moves have kept right."""
+    listed = _room_for(blocks.sizes, blocks.ends, blocks.channels)
+    listed = listed._replace(row_cells=blocks.row_cells, cells=blocks.cells)
+    _list_table(listed)
+    return listed
+
+
 def _room_for(sizes: Ints, ends: Ints, channels: int) -> Blocks:
-    room = np.minimum(ends.sum(axis=1), len(sizes) * channels) + 1
-    stops = np.cumsum(room)
-    rows = stops - room, stops, np.empty(stops[-1], np.int32), np.empty(stops[-1], np.int32)
-    no_table = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int32)
-    return Blocks(sizes, ends, *rows, *no_table, channels, ends.shape[1] - 1, log_factorials())
+    starts, stops = np.empty_like(sizes), np.empty_like(sizes)
+    room = _space_rows(ends, channels, starts, stops)
+    rows = starts, stops, np.empty(room, np.int32), np.empty(room, np.int32)
+    return Blocks(sizes, ends, *rows, *_NO_TABLE, channels, ends.shape[1] - 1, log_factorials())
+
+
+@kernel(allocates=False)
+def _space_rows(ends: Ints, channels: int, starts: Ints, stops: Ints) -> int:
+    """A row has no more entries than edge ends, or than columns. Listing writes one past the last."""
+    room = 0
+    for group in range(len(ends)):
+        starts[group] = room
+        room += min(ends[group, 0] + ends[group, -1] * (ends.shape[1] - 1), len(ends) * channels) + 1
+        stops[group] = room
+    return room
+
+
+@kernel(allocates=False)
+def _join_totals(fine: Blocks, coarse: Ints, sizes: Ints, ends: Ints) -> None:
+    for group in range(len(coarse)):
+        sizes[coarse[group]] += fine.sizes[group]
+        for side in range(ends.shape[1]):
+            ends[coarse[group], side] += fine.ends[group, side]
+
+
+@kernel(allocates=False)
+def _list_table(blocks: Blocks) -> None:
+    for group in range(len(blocks.sizes)):
+        entry = blocks.starts[group]
+        for column in range(len(blocks.sizes) * blocks.channels):
+            blocks.columns[entry], blocks.counts[entry] = column, blocks.cells[blocks.row_cells[group] + column]
+            entry += blocks.counts[entry] > 0
+        blocks.stops[group] = entry
 
 
 def _with_table(blocks: Blocks) -> Blocks:
@@ -284,14 +270,14 @@ def _list_rows(links: Links, group_of: Ints, members: Ints, bounds: Ints, blocks
 
 
 @kernel()
-def _join_rows(fine: Blocks, coarse: Ints, members: Ints, bounds: Ints, joined: Blocks) -> None:
-    channels = fine.channels
+def _join_rows(fine: Blocks, coarse: Ints, joined: Blocks) -> None:
+    channels, (members, bounds) = fine.channels, _by_group(coarse, len(joined.sizes), int64(0))
     tally = np.zeros(len(joined.sizes) * channels, np.int32)
     for group in range(len(joined.sizes)):
         length = 0
         for member in members[bounds[group] : bounds[group + 1]]:
             for entry in range(fine.starts[member], fine.stops[member]):
-                other, channel = divmod(fine.columns[entry], channels)
+                other, channel = group_and_channel(fine, int64(fine.columns[entry]))
                 joined.columns[joined.starts[group] + length] = column = coarse[other] * channels + channel
                 length += tally[column] == 0
                 tally[column] += fine.counts[entry]
@@ -311,32 +297,6 @@ def _fill_table(blocks: Blocks) -> None:
                 blocks.keys[cell] = blocks.columns[entry]
 
 
-@kernel(allocates=False)
-def total_cost(blocks: Blocks, kind: int) -> float:
-    """The cost of the whole partition of `blocks`, under this `kind` of block model."""
-    cost = 0.0
-    for group in range(len(blocks.sizes)):
-        into = blocks.ends[group, 1] if blocks.directed else 0
-        cost += group_cost(blocks, kind, blocks.sizes[group], blocks.ends[group, 0], into)
-        for entry in range(blocks.starts[group], blocks.stops[group]):
-            count = int64(blocks.counts[entry])
-            if blocks.columns[entry] // blocks.channels != group:
-                cost -= log_factorial(blocks, count) / 2  # it stands in two rows
-            else:
-                cost -= inner_gain(blocks, count) / (1 + blocks.directed)
-    return cost
-
-
-@kernel(allocates=False)
-def background(blocks: Blocks) -> float:
-    """For a Pricing of communities: the rate of the edges between the groups of `blocks`, over 4M."""
-    total = squares = inner = 0.0
-    for group in range(len(blocks.sizes)):
-        ends = float(blocks.ends[group, 0] + blocks.ends[group, -1] * blocks.directed)
-        total, squares, inner = total + ends, squares + ends * ends, inner + ends_between(blocks, group, group)
-    return (total - inner + 2) / (total - squares / total + 2) / (2 * total)
-
-
 def list_blocks(blocks: Blocks) -> tuple[Ints, Ints, Ints, Floats]:
     """The label, sender, receiver and edges of each of the `blocks` that is not empty, once."""
     room = int((blocks.stops - blocks.starts).sum()) // 2 + len(blocks.sizes) * blocks.channels
@@ -350,25 +310,9 @@ def _list_blocks(blocks: Blocks, label: Ints, sender: Ints, receiver: Ints, edge
     count = 0
     for group in range(len(blocks.sizes)):
         for entry in range(blocks.starts[group], blocks.stops[group]):
-            other, channel = divmod(blocks.columns[entry], blocks.channels)
+            other, channel = group_and_channel(blocks, int64(blocks.columns[entry]))
             if channel & 1 == 0 if blocks.directed else group <= other:
                 label[count], sender[count], receiver[count] = channel >> blocks.directed, group, other
                 edges[count] = blocks.counts[entry] / (2 if group == other and not blocks.directed else 1)
                 count += 1
     return count
-
-
-@kernel(allocates=False, inlined=True)
-def mixed(key: int) -> np.uint64:
-    """64 random bits from `key` (SplitMix64), so that a draw depends on its node and not on its thread."""
-    bits = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
-
-
-@kernel(allocates=False, inlined=True)
-def drawn(bits: np.uint64, count: int) -> tuple[np.uint64, int]:
-    """The next random `bits`, and a number below `count`."""
-    bits = bits * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return bits, int64((bits >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))

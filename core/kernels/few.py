@@ -13,15 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.kernels.blocks import PLAIN, Blocks, Links, Pricing, add_neighbours, count_of, mixed, part_of
+from core.kernels.blocks import THREADED_SLOTS, Blocks, Links, add_neighbours, count_of, ends_between, part_of
 from core.kernels.compiled import int64, kernel, prange
+from core.kernels.draws import mixed
 from core.kernels.layout import PARTS
-from core.kernels.moves import Mover, cost_of_joining, list_candidates
+from core.kernels.moves import HOPELESS, Mover, cost_of_joining, list_candidates
+from core.kernels.prices import COMMUNITIES, PLAIN, Pricing
 from core.things.arrays import Floats, Ints
 from core.things.fit import LIKELIEST_FEW, NO_GROUP
 
 WIDE_NEAR, WIDE_FAR = 12, 8  # as in a move, but a node has this one look
-HOPELESS = 8.0  # nats behind a node's own group: a probability of 0.0003
+UNLIKELY = 1e-6  # a smaller share of a message is left out
 
 
 class Doubts(NamedTuple):
@@ -104,49 +106,78 @@ def _shortlist(links: Links, blocks: Blocks, pricing: Pricing, seed: int, mover:
 
 
 @kernel(allocates=False, inlined=True)
-def _rate(links: Links, blocks: Blocks, pricing: Pricing, slot: int, group: int, other: int) -> float:
-    """c_ab of the pair in this slot, but for a factor that depends on a alone."""
-    begin, end, rate = 0, 1, 1.0
-    if len(links.kind):
-        begin, end = links.kind_offsets[links.kind[slot]], links.kind_offsets[links.kind[slot] + 1]
-    for entry in range(begin, end):
-        channel = links.kind_channels[entry]
-        prior = 2 if group == other and not blocks.directed else 1  # one edge
-        room = blocks.sizes[other] if pricing.kind == PLAIN else blocks.ends[other, (channel ^ 1) & blocks.directed] + 1
-        rate *= (count_of(blocks, group, other * blocks.channels + channel) + prior) / room
-    return rate
+def _channels(links: Links, slot: int) -> tuple[int, int]:
+    """Where those of the pair in this slot stand in `kind_channels`."""
+    kind = links.kind[slot] if len(links.kind) else 0
+    return links.kind_offsets[kind], links.kind_offsets[kind + 1]
 
 
 @kernel(allocates=False, inlined=True)
-def _factor(links: Links, blocks: Blocks, pricing: Pricing, slot: int, group: int, doubts: Doubts) -> float:
-    """f^k_a"""
-    theirs, message = doubts.candidates[links.neighbour[slot]], doubts.messages[slot]
-    stays, elsewhere = 1.0, 0.0
-    for rank in range(1, LIKELIEST_FEW):
-        if theirs[rank] != NO_GROUP:
-            stays -= message[rank]
-            elsewhere += message[rank] * _rate(links, blocks, pricing, slot, group, int64(theirs[rank]))
-    return max(stays, 1e-6) + elsewhere / _rate(links, blocks, pricing, slot, group, int64(theirs[0]))
+def _edges(links: Links, blocks: Blocks, pricing: Pricing, slot: int, group: int, other: int) -> float:
+    """c_ab of the pair in this slot is this over `_room`, but for a factor that depends on a alone."""
+    if pricing.kind == COMMUNITIES:
+        ends = blocks.ends[group, 0] + blocks.ends[group, -1] * blocks.directed
+        inner = ends_between(blocks, group, group) / (2.0 * ends * ends) if group == other else 0.0
+        return max(inner, pricing.background)
+    edges, prior = 1.0, 2 if group == other and not blocks.directed else 1  # one edge
+    for entry in range(*_channels(links, slot)):
+        edges *= count_of(blocks, group, other * blocks.channels + links.kind_channels[entry]) + prior
+    return edges
+
+
+@kernel(allocates=False, inlined=True)
+def _room(links: Links, blocks: Blocks, pricing: Pricing, slot: int, other: int) -> float:
+    room = 1.0
+    if pricing.kind == COMMUNITIES:
+        return room
+    for entry in range(*_channels(links, slot)):
+        end = (links.kind_channels[entry] ^ 1) & blocks.directed
+        room *= blocks.sizes[other] if pricing.kind == PLAIN else blocks.ends[other, end] + 1
+    return room
+
+
+@kernel(allocates=False, inlined=True)
+def _list_factors(
+    links: Links, blocks: Blocks, pricing: Pricing, slot: int, mine: Ints, doubts: Doubts, factors: Floats
+) -> None:
+    """f^k_a, for each group a of `mine`."""
+    theirs, message = doubts.candidates[np.uint32(links.neighbour[slot])], doubts.messages[slot]
+    stays, room = 1.0, _room(links, blocks, pricing, slot, int64(theirs[0]))
+    for rank in range(len(mine)):
+        factors[rank] = 0
+    for their_rank in range(1, LIKELIEST_FEW):
+        if message[their_rank] > UNLIKELY:
+            other, stays = int64(theirs[their_rank]), stays - message[their_rank]
+            share = message[their_rank] * room / _room(links, blocks, pricing, slot, other)
+            for rank in range(len(mine)):
+                factors[rank] += share * _edges(links, blocks, pricing, slot, int64(mine[rank]), other)
+    for rank in range(len(mine)):
+        staying = _edges(links, blocks, pricing, slot, int64(mine[rank]), int64(theirs[0]))
+        factors[rank] = max(stays, 1e-6) + factors[rank] / staying
 
 
 @kernel(allocates=False, inlined=True)
 def _is_in_doubt(doubts: Doubts, node: int) -> bool:
-    return bool(doubts.candidates[node, 1] != NO_GROUP)
+    return bool(doubts.candidates[np.uint32(node), 1] != NO_GROUP)
 
 
 @kernel(allocates=False, inlined=True)
 def _weigh(node: int, count: int, part: int, links: Links, blocks: Blocks, pricing: Pricing, doubts: Doubts) -> None:
     """Put ψ^i, over its largest entry, in the part's weights, and keep the factors."""
-    begin, weights, top = links.offsets[node], doubts.weights[part], -np.inf
+    begin, top = links.offsets[node], -np.inf
+    weights, products = doubts.weights[part, :count], doubts.weights[part, LIKELIEST_FEW:]
     for rank in range(count):
-        log, product, group = np.float64(doubts.log_priors[node, rank]), 1.0, int64(doubts.candidates[node, rank])
-        for slot in range(begin, links.offsets[node + 1]):
-            if _is_in_doubt(doubts, links.neighbour[slot]):
-                doubts.factors[part, slot - begin, rank] = factor = _factor(links, blocks, pricing, slot, group, doubts)
-                product *= factor
-                if not 1e-100 < product < 1e100:
-                    log, product = log + math.log(product), 1.0
-        weights[rank] = log + math.log(product)
+        weights[rank], products[rank] = doubts.log_priors[node, rank], 1.0
+    for slot in range(np.uint32(begin), np.uint32(links.offsets[node + 1])):
+        if _is_in_doubt(doubts, links.neighbour[slot]):
+            factors = doubts.factors[part, slot - begin]
+            _list_factors(links, blocks, pricing, slot, doubts.candidates[node, :count], doubts, factors)
+            for rank in range(count):
+                products[rank] *= factors[rank]
+                if not 1e-100 < products[rank] < 1e100:
+                    weights[rank], products[rank] = weights[rank] + math.log(products[rank]), 1.0
+    for rank in range(count):
+        weights[rank] += math.log(products[rank])
         top = max(top, weights[rank])
     for rank in range(count):
         weights[rank] = math.exp(weights[rank] - top)
@@ -158,11 +189,12 @@ def _reply(node: int, count: int, part: int, links: Links, doubts: Doubts) -> No
     begin, weights = links.offsets[node], doubts.weights[part]
     for slot in range(begin, links.offsets[node + 1]):
         if _is_in_doubt(doubts, links.neighbour[slot]):
-            factors, norm = doubts.factors[part, slot - begin], 0.0
+            factors, message, norm = doubts.factors[part, slot - begin], doubts.messages[links.opposite[slot]], 0.0
             for rank in range(count):
-                norm += weights[rank] / factors[rank]
+                message[rank] = np.float32(weights[rank]) / factors[rank]
+                norm += message[rank]
             for rank in range(count):
-                doubts.messages[links.opposite[slot], rank] = weights[rank] / factors[rank] / norm
+                message[rank] *= 1 / norm
 
 
 @kernel(allocates=False)
@@ -193,6 +225,10 @@ def propagate_few(links: Links, blocks: Blocks, pricing: Pricing, doubts: Doubts
     """
     cuts, squared, shares = links.cuts, 0.0, np.empty(PARTS)
     for step in range(len(cuts)):
+        first, last = cuts[step, 0], cuts[step, PARTS]
+        if links.offsets[last] - links.offsets[first] < THREADED_SLOTS:
+            squared += _update(first, last, int64(0), links, blocks, pricing, doubts)
+            continue
         for turn in prange(PARTS):
             part = part_of(turn)
             shares[part] = _update(cuts[step, part], cuts[step, part + 1], part, links, blocks, pricing, doubts)

@@ -1,25 +1,15 @@
-"""Joins of whole groups, each at the exact cost of `blocks`."""
+"""Joins of whole groups, each at the exact cost of `prices`."""
 
 import numpy as np
 
-from core.kernels.blocks import (
-    COMMUNITIES,
-    Blocks,
-    Pricing,
-    community_cost,
-    count_of,
-    drawn,
-    ends_between,
-    group_cost,
-    inner_gain,
-    log_factorial,
-    mixed,
-)
+from core.kernels.blocks import Blocks, count_of, ends_between, group_and_channel
 from core.kernels.compiled import int64, kernel, prange
+from core.kernels.draws import drawn, mixed
 from core.kernels.layout import PARTS
+from core.kernels.prices import COMMUNITIES, Pricing, community_cost, group_cost, inner_gain, log_factorial
 from core.things.arrays import Floats, Ints
 
-ALL_PAIRS_UP_TO = 64  # groups. Beyond, each tries these partners:
+ALL_PAIRS_UP_TO = 32  # groups. Beyond, each tries these partners:
 STRONGEST, SIBLINGS, STRANGERS = 8, 12, 4  # those it links to most, those that they link to, and any
 
 
@@ -67,7 +57,7 @@ def _list_strongest(blocks: Blocks, group: int, strongest: Ints, strengths: Floa
     """The groups that this one links to most, for their size, by falling strength. Returns how many."""
     count = 0
     for entry in range(blocks.starts[group], blocks.stops[group]):
-        other = blocks.columns[entry] // blocks.channels
+        other = group_and_channel(blocks, int64(blocks.columns[entry]))[0]
         strength = np.float64(blocks.counts[entry]) ** 2 / (blocks.ends[other, 0] + blocks.ends[other, -1])
         if count == STRONGEST and strength <= strengths[count - 1]:
             continue

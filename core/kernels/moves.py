@@ -1,4 +1,4 @@
-"""Moves of single nodes between groups, each at the exact cost of `blocks`.
+"""Moves of single nodes between groups, each at the exact cost of `prices`.
 
 The nodes of a step of the layout, no two of them adjacent, choose side by side. Then they move in order. So the
 answer does not depend on the number of threads.
@@ -9,30 +9,26 @@ from typing import NamedTuple
 import numpy as np
 
 from core.kernels.blocks import (
-    COMMUNITIES,
     NO_KEY,
     THREADED_SLOTS,
     Blocks,
     Links,
-    Pricing,
     add_neighbours,
     cell_of,
-    community_cost,
     count_of,
-    drawn,
     ends_between,
-    group_cost,
-    inner_gain,
-    log_factorial,
-    mixed,
+    group_and_channel,
     part_of,
     scratch,
 )
 from core.kernels.compiled import int64, kernel, prange
+from core.kernels.draws import drawn, mixed
 from core.kernels.layout import PARTS
+from core.kernels.prices import COMMUNITIES, Pricing, community_cost, group_cost, inner_gain, log_factorial
 from core.things.arrays import Array, Ints
 
 NEAR, FAR = 4, 3  # a node's candidates are the groups of this many neighbours, and of nodes two steps away
+HOPELESS = 8.0  # nats behind a node's own group: a probability of 0.0003
 FOLLOWING_SWEEPS = 12
 SETTLED = 500  # a sweep that moves fewer than one node in this many is the last
 _GUMBEL = -np.log(-np.log((np.arange(1024) + 0.5) / 1024))
@@ -44,6 +40,7 @@ class Mover(NamedTuple):
     group_of: Ints
     keep_all: bool  # whether a group's last node must stay
     active: Array  # with no heat, a node rests until a neighbour moves
+    is_sure: Array  # a node whose other candidates were all hopeless sits out the next sweep
     choice: Ints
     tallies: Ints  # a node's edge ends by column, and zeros between nodes
     listed: Ints  # the columns that are not zero
@@ -53,7 +50,8 @@ class Mover(NamedTuple):
     def ready(cls, blocks: Blocks, group_of: Ints, keep_all: bool = False) -> "Mover":
         """For the partition `group_of`, which has these `blocks`, with or without `keep_all`."""
         by_part = scratch(blocks), scratch(blocks), np.empty((PARTS, 64), np.int32)
-        return cls(group_of, keep_all, np.ones(len(group_of), bool), np.empty_like(group_of), *by_part)
+        flags = np.ones(len(group_of), bool), np.zeros(len(group_of), bool)
+        return cls(group_of, keep_all, *flags, np.empty_like(group_of), *by_part)
 
 
 @kernel(allocates=False, inlined=True)
@@ -102,20 +100,30 @@ def cost_of_joining(
         return joined - community_cost(blocks, pricing, size, ends, inner)
     cost = group_cost(blocks, pricing.kind, size + 1, group_out + out, group_in + into)
     cost -= group_cost(blocks, pricing.kind, size, group_out, group_in)
-    for entry in range(len(listed)):
-        column = int64(listed[entry])
-        added, count = int64(tally[np.uint32(column)]), count_of(blocks, group, column)
-        count = max(count - stays * added, 0)  # a hash table can lag
-        to_own, to_group = np.uint64(column - own * channels), np.uint64(column - group * channels)
-        if to_own < np.uint64(channels):  # the node's own edges, as seen from their other ends
-            count = max(count - tally[group * channels + (int64(to_own) ^ directed)], 0)
-        if to_group >= np.uint64(channels):
-            cost -= log_factorial(blocks, count + added) - log_factorial(blocks, count)
-            continue
-        back = tally[column ^ directed]
-        if not (column & directed and back):  # a directed block within the group stands in two columns
-            cost -= inner_gain(blocks, count + added + back) - inner_gain(blocks, count)
+    for entry in range(len(listed)):  # as if none of the blocks were special, which keeps this loop short
+        column = np.uint32(listed[entry])
+        cost -= _gain(blocks, count_of(blocks, group, int64(column)) - stays * tally[column], int64(tally[column]))
+    for channel in range(channels):
+        to_own, to_group = own * channels + channel, group * channels + channel
+        back = int64(tally[group * channels + (channel ^ directed)])  # its own edges, as seen from their other ends
+        if tally[to_own] and not stays:
+            count, added = count_of(blocks, group, to_own), int64(tally[to_own])
+            cost += _gain(blocks, count, added) - _gain(blocks, count - back, added)
+        if tally[to_group]:
+            added = int64(tally[to_group])
+            count = count_of(blocks, group, to_group) - stays * added
+            cost += _gain(blocks, count, added)
+            if not (channel & directed and back):  # a directed block within the group stands in two columns
+                count = max(count - stays * back, 0)
+                cost -= inner_gain(blocks, count + added + back) - inner_gain(blocks, count)
     return cost
+
+
+@kernel(allocates=False, inlined=True)
+def _gain(blocks: Blocks, count: int, added: int) -> float:
+    """In the term ln m! of a block. A hash table can lag, so its count may be below zero."""
+    count = max(count, 0)
+    return log_factorial(blocks, count + added) - log_factorial(blocks, count)
 
 
 @kernel(allocates=False)
@@ -135,19 +143,23 @@ def _choose(
     tally, listed, candidates = mover.tallies[part], mover.listed[part], mover.candidates[part]
     for node in range(max(first, links.first), last):
         choice[node] = own = group_of[node]
-        if not active[node]:
+        if mover.is_sure[node] or not active[node]:
+            mover.is_sure[node] = False
             continue
         active[node], bits = heat > 0, mixed(seed + node)
         count = list_candidates(links, group_of, node, bits, NEAR, FAR, candidates)
         if count == 1:
             continue
-        columns, least = listed[: add_neighbours(links, group_of, node, tally, listed, 0)], np.inf
+        columns = listed[: add_neighbours(links, group_of, node, tally, listed, 0)]
+        least = staying = leaving = np.inf
         for group in candidates[:count]:
             cost = cost_of_joining(links, blocks, pricing, node, int64(own), int64(group), tally, columns)
+            staying, leaving = (cost, leaving) if group == own else (staying, min(leaving, cost))
             cost -= heat * _GUMBEL[bits & np.uint64(1023)]
             bits = bits >> np.uint64(7)
             if cost < least - 1e-9:
                 choice[node], least = group, cost
+        mover.is_sure[node] = leaving - staying > HOPELESS
         for column in columns:
             tally[np.uint32(column)] = 0
 
@@ -169,7 +181,7 @@ def _move(first: int, last: int, links: Links, blocks: Blocks, wakes: bool, move
         if old == new or (mover.keep_all and blocks.sizes[old] == 1):
             continue
         for column in listed[: add_neighbours(links, group_of, node, tally, listed, 0)]:
-            other, channel = (int64(column), 0) if channels == 1 else divmod(int64(column), channels)
+            other, channel = group_and_channel(blocks, int64(column))
             count, tally[column] = int64(tally[column]), 0
             for group, change in ((old, -count), (new, count)):
                 _add(blocks, group, int64(column), change)

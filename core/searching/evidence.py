@@ -7,8 +7,8 @@ groups, its evidence is
     Γ(m + α) / Γ(α) × (μ / (α + μw))^m × (1 + μw/α)^−α
 
 The blocks within groups share one μ and α, and those between groups another. μ is fitted, and the share of the edges
-that lie within groups has a uniform prior. ln α is uniform over SHAPES. The group sizes have a uniform Dirichlet prior,
-and all q! numberings of the groups count.
+that lie within groups has a uniform prior. ln α is uniform over a wide range. The group sizes have a uniform
+Dirichlet prior, and all q! numberings of the groups count.
 """
 
 import math
@@ -16,12 +16,9 @@ import math
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from core.things.arrays import Floats, Ints, sums
+from core.kernels.rates import gamma_evidence, pooled
+from core.things.arrays import Floats
 from core.things.counts import Counts
-
-SHAPES = np.geomspace(0.01, 1e6, 17)[:, None]  # from rates that differ a hundredfold to rates that are all alike
-BINS_PER_NAT = 20  # exposures this close are pooled, which changes a term in its second order only
-MEAN_STEPS = 4
 
 
 def likelihood(counts: Counts) -> float:
@@ -55,27 +52,14 @@ def _uniform_share(within: float, edges: float) -> float:
     return float(math.lgamma(within + 1) + math.lgamma(between + 1) - math.lgamma(edges + 2) - largest)
 
 
-def _bins(values: Floats) -> Ints:
-    scaled = np.log(np.maximum(values, 1e-300)) * BINS_PER_NAT
-    return np.asarray(scaled - scaled.min(), np.int64)
-
-
-def _pooled(values: Floats, weights: Floats, by: Floats) -> tuple[Floats, Floats]:
-    """The mean value and the whole weight in each bin of `by`."""
-    bins = _bins(by)
-    mass = sums(bins, weights)
-    return np.bincount(bins, weights * values)[mass > 1e-9] / mass[mass > 1e-9], mass[mass > 1e-9]
-
-
 def _every_blocks_share(counts: Counts) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
     """Empty blocks count too. For those within groups and those between: shares of all exposure, and how many blocks
     have each."""
     out, into, ones = counts.out_share, counts.in_share, np.ones(len(counts.sizes))
-    own = _pooled(out * into, ones, out * into)
-    (senders, sending), (receivers, receiving) = _pooled(out, ones, out), _pooled(into, ones, into)
-    pairs = np.outer(senders, receivers).ravel()
-    shares, blocks = _pooled(pairs, np.outer(sending, receiving).ravel(), pairs)
-    shares, blocks = np.r_[shares, own[0]], np.r_[blocks, -own[1]]
+    own = pooled(out * into, ones, False)
+    (senders, sending), (receivers, receiving) = pooled(out, ones, False), pooled(into, ones, False)
+    shares, blocks = pooled(np.outer(senders, receivers).ravel(), np.outer(sending, receiving).ravel(), False)
+    shares, blocks = np.concatenate([shares, own[0]]), np.concatenate([blocks, -own[1]])
     return own, (shares, blocks) if counts.directed else (2 * shares, blocks / 2)
 
 
@@ -83,14 +67,4 @@ def _family(edges: Floats, exposures: Floats, every_exposure: Floats, blocks: Fl
     """The evidence of blocks that share μ and α. `edges` and `exposures` are of those that are not empty."""
     if edges.sum() < 1e-6:
         return 0.0
-    log_exposures, pooled_edges = _pooled(np.log(exposures), edges, exposures)
-    exposures = np.exp(log_exposures)
-    mean = np.full(SHAPES.shape, edges.sum() / (blocks @ every_exposure))
-    for _ in range(MEAN_STEPS):  # the best μ has Σ (m − μw) / (α + μw) = 0
-        room = np.maximum((every_exposure / (SHAPES + mean * every_exposure)) @ blocks, 1e-300)
-        mean = (((1 / (SHAPES + mean * exposures)) @ pooled_edges) / room)[:, None]
-    distinct, times = np.unique(edges, return_counts=True)
-    by_shape = (gammaln(distinct + SHAPES) - gammaln(SHAPES)) @ times
-    by_shape += np.log(mean / (SHAPES + mean * exposures)) @ pooled_edges
-    by_shape -= (SHAPES * np.log1p(mean * every_exposure / SHAPES)) @ blocks
-    return float(np.logaddexp.reduce(by_shape) - math.log(len(SHAPES)))
+    return gamma_evidence(edges, *pooled(exposures, edges, True), every_exposure, blocks)

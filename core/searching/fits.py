@@ -35,10 +35,11 @@ def fit_of_run(
         order = np.lexsort((-run.model.group_sizes, -np.bincount(assignment, minlength=groups)))
         marginals, assignment = marginals.take(order, axis=1), np.argsort(order).astype(np.int32).take(assignment)
     setting = Setting(graph, run.model.degree_corrected, np.random.default_rng(0), control)
+    counts = Counts.of_model(run.implied.reordered(order), graph.node_count)
     return Fit(
         memberships=Memberships(groups, assignment, marginals),
-        merges=BlockState.of(setting, assignment, groups).merge_order(aim="likelihood"),
-        counts=Counts.of_model(run.implied.reordered(order), graph.node_count),
+        merges=BlockState.of_counts(setting, counts).merge_order(aim="likelihood"),
+        counts=counts,
         model=replace(run.model.reordered(order), edge_labels=graph.edge_labels),
         evidence=scorer.evidence(run),
         free_energy=-run.log_likelihood / graph.node_count,
@@ -48,8 +49,10 @@ def fit_of_run(
     )
 
 
-def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule) -> Fit:
+def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule, coarser: int = 1) -> Fit:
     """The Fit that belief propagation makes of `state`, for this `aim`, on the graph of `scorer`, under `schedule`.
+
+    `coarser` is the next level's number of groups. Views of fewer come from that level, so those merges are rough.
 
     For any partition g, ln P(graph) = ln P(graph, g) − ln P(g | graph). The product of the marginals stands for the
     last term, which adds the entropy of the memberships to the evidence and to the likelihood.
@@ -64,7 +67,7 @@ def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule
     entropy = -float(np.log(own[own > 0], dtype=float).sum())
     return Fit(
         memberships=memberships,
-        merges=state.merge_order(),
+        merges=state.merge_order(rough_below=coarser),
         counts=counts,
         model=dense_model(graph, counts) if counts.groups <= MAX_GROUPS else None,
         evidence=evidence(counts) + entropy,

@@ -8,6 +8,7 @@ the slope jumps.
 import itertools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -31,45 +32,60 @@ LEVEL_STEP = 0.75  # of the groups. Finer than the ladder's, since the knee is o
 COARSER_LEVELS = 3  # beside the finest, the shortest and the recommended
 
 
-def finest(setting: Setting) -> tuple[Rung, bool, Peaks]:
-    """The finest level in `setting`, whether its groups are as distinct as planted ones, and all that was tried."""
+class Finest(NamedTuple):
+    """The finest level."""
+
+    rung: Rung
+    is_sharp: bool  # whether its groups are as distinct as planted ones
+    peaks: Peaks  # all that was tried
+    aim: Aim = "blocks"  # that of the model which suits it
+
+
+def finest(setting: Setting) -> Finest:
+    """Find it in `setting`.
+
+    Where the edges between thousands of communities fall at random, a rate for each block would only fit their noise.
+    """
     communities, are_independent = small_communities(setting)
-    if are_independent and communities.groups >= FEW_GROUPS:
-        peaks = Peaks(communities, communities.state, [communities], communities)
-        peak, is_sharp = _judged(peaks)
-        if is_sharp:
-            return peak, True, peaks
-    peaks = descend(setting, communities)
-    return *_judged(peaks), peaks
+    if not are_independent or communities.groups < FEW_GROUPS:
+        return _judged(descend(setting, communities))
+    peaks = Peaks(communities, communities.state, [communities], communities)
+    if setting.graph.label_count == 1:
+        peak, sharpness = _with_sharpness(sharpened(communities, "communities"))
+        if _is_sharp(peak, sharpness, communities) and not peak.state.has_opposed_sides():
+            return Finest(peak, True, peaks, "communities")
+    found = _judged(peaks)
+    return found if found.is_sharp else _judged(descend(setting, communities))
 
 
-def _judged(peaks: Peaks) -> tuple[Rung, bool]:
+def _is_sharp(peak: Rung, sharpness: float, communities: Rung) -> bool:
+    """Groups within groups, or in a ring, lose less by a step down. But small communities explain those."""
+    explained = max(communities.evidence / peak.evidence, 0)
+    if peak.groups < FEW_GROUPS and peak.state.setting.graph.label_count > 1:  # those are blind to labels
+        explained = 1
+    return sharpness >= 1 or sharpness * explained**2 > SHARP
+
+
+def _judged(peaks: Peaks) -> Finest:
     """Only where the groups are distinct is there one right number of them, which is worth looking for."""
-    if peaks.best.evidence <= 0:
-        return peaks.best, False
-
-    def is_sharp(peak: Rung, sharpness: float) -> bool:
-        """Groups within groups, or in a ring, lose less by a step down. But small communities explain those."""
-        explained = max(peaks.communities.evidence / peak.evidence, 0)
-        if peak.groups < FEW_GROUPS and peak.state.setting.graph.label_count > 1:  # those are blind to labels
-            explained = 1
-        return sharpness >= 1 or sharpness * explained**2 > SHARP
-
     peak = peaks.best
+    if peak.evidence <= 0:
+        return Finest(peak, False, peaks)
     if peak is not peaks.communities:
         peak, sharpness = _with_sharpness(peak)
-        if peak.groups >= FEW_GROUPS and not is_sharp(peak, sharpness):
-            return peak, False
+        if not _is_sharp(peak, 2 * sharpness, peaks.communities):  # a few wrong cuts can hide half of it
+            return Finest(peak, False, peaks)
     aims: list[Aim] = ["communities", "blocks"] if peak.modularity > 0 else ["blocks"]
-    is_distinct = False
+    was_sharp = False
     for aim in aims:
         finer = sharpened(peak, aim)
-        if is_distinct and has_settled(peak, finer):
-            return finer, True
+        if was_sharp and has_settled(peak, finer):
+            return Finest(finer, True, peaks)
         finer, sharpness = _with_sharpness(finer)
-        if is_sharp(finer, sharpness) or not is_distinct:  # a blurred pattern within distinct groups must not hide them
-            peak, is_distinct = finer, is_sharp(finer, sharpness)
-    return peak, is_distinct
+        is_sharp = _is_sharp(finer, sharpness, peaks.communities)
+        if is_sharp or not was_sharp:  # a blurred pattern within distinct groups must not hide them
+            peak, was_sharp = finer, is_sharp
+    return Finest(peak, was_sharp, peaks)
 
 
 def _with_sharpness(peak: Rung) -> tuple[Rung, float]:

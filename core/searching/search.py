@@ -18,6 +18,7 @@ from core.searching.climb import Climb, Effort
 from core.searching.fits import fit_of_run, fit_of_state, with_parents
 from core.searching.ladder import SETTLE, STIR, Rung
 from core.searching.memory import FEW_GROUPS, ladder_memory, most_dense_groups
+from core.searching.scales import Finest
 from core.searching.score import NOISE_MARGIN, Candidate, Scorer
 from core.searching.starts import Starts
 from core.things.fit import Fit
@@ -88,9 +89,9 @@ class Search:
         starts = Starts.for_groups(self._graph, groups, self._rng, self._control)
         if not min(FEW_GROUPS, affordable_groups(self._graph)) < groups <= self._setting.linked_nodes:
             return self._climbed(starts, groups, groups)
-        finest, is_sharp, _ = self._finest()
+        finest = self._finest()
         by_ladder = self._fixed(groups, finest)
-        if groups > self._most_dense or not self._is_faint(finest, is_sharp):
+        if groups > self._most_dense or not self._is_faint(finest.rung, finest.is_sharp):
             return by_ladder
         by_spectrum = self._climbed(starts, groups, groups)
         return by_ladder if by_ladder.levels[0].evidence > max(by_spectrum.levels[0].evidence, 0) else by_spectrum
@@ -105,7 +106,8 @@ class Search:
         if (is_treelike and (wants_few or not starts.is_crowded)) or (wants_few and not self._ladder_fits):
             return self._climbed(starts, None, most)
 
-        finest, is_sharp, peaks = self._finest()
+        found_by_ladder = self._finest()
+        finest, is_sharp = found_by_ladder.rung, found_by_ladder.is_sharp
         is_few = finest.groups < min(FEW_GROUPS, most)
         has_missed_some = (is_even or is_sharp) and is_few and starts.count > finest.groups
         if has_missed_some or (finest.groups <= self._most_dense and self._is_faint(finest, is_sharp)):
@@ -115,7 +117,7 @@ class Search:
                 return found
         if finest.evidence <= 0:
             return self.nothing()
-        return self._levels(finest, None if is_sharp else peaks.shortest, max_groups)
+        return self._levels(found_by_ladder, max_groups)
 
     def _is_faint(self, finest: Rung, is_sharp: bool) -> bool:
         """Whether the ladder found nothing, or groups that leave too many nodes in doubt for its certain partitions.
@@ -141,10 +143,10 @@ class Search:
     def _start_from(self, state: BlockState) -> Start:
         return start_from_groups(self._graph, state.assignment, state.groups, state.setting.degree_corrected)
 
-    def _finest(self) -> tuple[Rung, bool, ladder.Peaks]:
-        finest, is_sharp, peaks = scales.finest(self._setting)
-        self._note(peaks.tried)
-        return finest, is_sharp, peaks
+    def _finest(self) -> Finest:
+        finest = scales.finest(self._setting)
+        self._note(finest.peaks.tried)
+        return finest
 
     def _note(self, rungs: list[Rung]) -> None:
         corrected = self._setting.degree_corrected
@@ -171,17 +173,18 @@ class Search:
                 levels.append(fit_of_run(self._scorer, run, self._control))
         return Finding(with_parents(levels), 0, best.run, starts.count, self._tried(groups is None))
 
-    def _fixed(self, groups: int, finest: Rung) -> Finding:
-        state = ladder.with_exactly(groups, finest.state).moved("blocks", SETTLE, keep_all=True)
-        fit = fit_of_state(self._scorer, state, "blocks", self._effort.schedule)
-        return Finding([fit], 0, finest, 1, self._tried(False))
+    def _fixed(self, groups: int, finest: Finest) -> Finding:
+        state = ladder.with_exactly(groups, finest.rung.state).moved(finest.aim, SETTLE, keep_all=True)
+        fit = fit_of_state(self._scorer, state, finest.aim, self._effort.schedule)
+        return Finding([fit], 0, finest.rung, 1, self._tried(False))
 
-    def _levels(self, peak: Rung, shortest: BlockState | None, max_groups: int) -> Finding:
-        """The levels from `peak` down. Unless its groups are sharp, there is also a `shortest` description."""
+    def _levels(self, found: Finest, max_groups: int) -> Finding:
+        """The levels from the finest down. Unless its groups are sharp, one is the shortest description."""
+        peak, shortest = found.rung, found.peaks.shortest
         finest = peak if peak.groups <= max_groups else Rung.of(ladder.with_exactly(max_groups, peak.state))
         self._note([finest])
-        if shortest is None:
-            fits = [fit_of_state(self._scorer, finest.state, "blocks", self._effort.schedule)]
+        if found.is_sharp:
+            fits = [fit_of_state(self._scorer, finest.state, found.aim, self._effort.schedule)]
             for state in scales.natural_joins(self._setting, fits[0]):
                 fits.append(fit_of_state(self._scorer, state.moved("blocks", STIR), "blocks", self._effort.schedule))
             return Finding(with_parents(fits), 0, peak, 1, self._tried(True))
@@ -210,7 +213,8 @@ class Search:
         fits: dict[int, Fit] = {}
         for state, aim in chosen:
             self._control.report(f"weighing the nodes of {state.groups:,} groups", 0.9)
-            fit = fit_of_state(self._scorer, state, aim, self._effort.schedule)
+            coarser = max((other.groups for other, _ in chosen if other.groups < state.groups), default=1)
+            fit = fit_of_state(self._scorer, state, aim, self._effort.schedule, coarser if fits else 1)
             if not fits or fit.groups > 1:
                 fits.setdefault(fit.groups, fit)
             if self._control.expired():
