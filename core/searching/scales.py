@@ -73,7 +73,9 @@ def _judged(peaks: Peaks) -> Finest:
         return Finest(peak, False, peaks)
     if peak is not peaks.communities:
         peak, sharpness = _with_sharpness(peak)
-        if not _is_sharp(peak, 2 * sharpness, peaks.communities):  # a few wrong cuts can hide half of it
+        # A few wrong cuts can hide half of it. Looking is cheap for a few groups, and likely to pay if counts agree.
+        deserves_a_look = peak.groups < FEW_GROUPS or are_near(peak.groups, peaks.communities.groups)
+        if not _is_sharp(peak, sharpness * (1 + deserves_a_look), peaks.communities):
             return Finest(peak, False, peaks)
     aims: list[Aim] = ["communities", "blocks"] if peak.modularity > 0 else ["blocks"]
     was_sharp = False
