@@ -27,6 +27,7 @@ class Pictures:
 
     def data(self) -> dict[str, Any]:
         nodes = {"id": self._answers.ids.gather(self._listed).cast(pl.String).to_list()}
+        nodes |= {name: column.to_list() for name, column in self._answers.sides(self._listed).items()}
         counts = {level.groups for level in self._answers.levels}
         if self._shown.merges:
             counts |= {

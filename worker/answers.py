@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from core.formats.export import pieces
+from core.formats.export import pieces, side_column
 from core.things.arrays import Array, Floats, Ints
 from core.things.errors import InputError
 from core.things.fit import NO_GROUP, Memberships, Merge, Partitioning, level_above
@@ -26,9 +26,11 @@ class Answers:
     levels: list[Partitioning]  # finest first
     groups: int  # of the view. As it is stored, of the recommended level
     classes: list[str] | None = None  # a classification's; groups are numbered
+    side: Ints | None = None  # of a two-sided graph's nodes
 
     def pack(self) -> Bundle:
         arrays: dict[str, Array | None] = {"ids": pack_frame(self.ids.to_frame()), "degrees": self.degrees}
+        arrays["side"] = self.side
         levels = []
         for number, level in enumerate(self.levels):
             found = level.memberships
@@ -54,7 +56,8 @@ class Answers:
         else:
             groups = meta["groups"]
             levels = [_unpack_level(arrays, f"_{number}", level) for number, level in enumerate(meta["levels"])]
-        return cls(unpack_frame(arrays["ids"])["node"], arrays.get("degrees"), levels, groups, meta["classes"])
+        ids = unpack_frame(arrays["ids"])["node"]
+        return cls(ids, arrays.get("degrees"), levels, groups, meta["classes"], arrays.get("side"))
 
     @property
     def key(self) -> str:
@@ -90,6 +93,7 @@ class Answers:
         columns |= {"probability": part.probability, "degree": self._degrees(rows, len(part))}
         if few:
             columns["likeliest"] = map(_likeliest, *few)
+        columns |= self.sides(rows)
         return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
@@ -101,7 +105,11 @@ class Answers:
                 names = self.classes or range(part.groups)
                 columns |= {f"p_{name}": shares for name, shares in zip(names, part.table().T, strict=True)}
             columns |= {"probability": part.probability, "degree": self._degrees(rows, len(part))}
-            yield pl.DataFrame(columns | (_runners_up(*few) if few else {}))
+            yield pl.DataFrame(columns | (_runners_up(*few) if few else {}) | self.sides(rows))
+
+    def sides(self, rows: slice | Ints) -> dict[str, pl.Series]:
+        """The column of some nodes' sides, if the graph has two."""
+        return {} if self.side is None else {"side": side_column(self.side[rows])}
 
     def _degrees(self, rows: slice, count: int) -> pl.Series:
         return pl.Series([None] * count if self.degrees is None else self.degrees[rows], dtype=pl.Int32)

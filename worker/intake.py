@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy.exc import IntegrityError
@@ -76,7 +77,9 @@ def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, Ne
         )
     stored = store.graph(owner, given)
     network = store.network_to_fit(given)
-    if fields.nodes is None and options in (ReadOptions(), ReadOptions(directed=network.graph.directed)):
+    as_stored = options.directed in (None, network.graph.directed)
+    as_stored &= options.bipartite in (None, network.graph.side is not None)
+    if fields.nodes is None and as_stored and replace(options, directed=None, bipartite=None) == ReadOptions():
         return network, None
     network = revised(network, options, content(fields.nodes), limits)
     return network, NewGraph.of(network, json.loads(stored.summary)["name"])

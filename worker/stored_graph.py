@@ -19,6 +19,7 @@ def pack_network(network: Network) -> Bundle:
     meta = {
         "directed": graph.directed,
         "edge_labels": graph.edge_labels,
+        "side_names": graph.side_names,
         "cleanup": {
             "self_loops": cleanup.self_loops,
             "repeated_edges": cleanup.repeated_edges,
@@ -48,10 +49,12 @@ def unpack_network(bundle: Bundle) -> Network:
         loops,
         directed,
         tuple(meta["edge_labels"]),
-        arrays.get("side"),
+        None,
         nodes["node"],
         Cleanup(cleanup["self_loops"], cleanup["repeated_edges"], cleanup.get("zero_weights", 0)),
     )
+    # Earlier releases stored the sides that a file declared, whatever its edges did.
+    graph = graph.with_sides_if_crossed(arrays.get("side"), tuple(meta.get("side_names", ())))
     read = Reading(reading["format"], reading["columns"], reading["direction"], reading["notes"])
     return Network(graph, nodes, arrays["listed"], read)
 

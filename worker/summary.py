@@ -32,7 +32,7 @@ class GraphSummary(BaseModel):
     directed: bool
     edge_labels: list[str]
     weighted: bool = Field(description="Counts of repeated rows are weights too.")
-    sides: list[int] | None = Field(default=None, description="The nodes on each side, if the file declares two.")
+    sides: list[int] | None = Field(default=None, description="The nodes on each side, if the graph has two.")
     node_attributes: list[str] = Field(description="Names that `truth` and `known` can take.")
     cleanup: Cleanup
     reading: Reading

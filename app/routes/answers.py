@@ -76,7 +76,7 @@ def download_graphml(
     """
     network = service.store.network(service.store.graph(owner, job.graph).id)
     nodes = node_frame(network.graph, network.nodes)
-    for column in pl.concat(answers.frames()).get_columns()[1:]:
+    for column in pl.concat(answers.frames()).drop("node", "side", strict=False):  # which `nodes` has
         # Gephi shows `label` as a node's name.
         nodes = with_new_column(nodes, column.alias("predicted_label") if column.name == "label" else column)
     return download(write_graphml(network.graph, nodes, loops), GRAPHML, "graph.graphml")

@@ -60,6 +60,7 @@ function describeGraph(graph) {
   const lines = [
     `${counted(graph.node_count, "node")} and ${counted(graph.edge_count, "edge")}. ${reading.direction}`,
     `Format: ${[reading.format, ...columns].join(", ")}.`,
+    graph.sides && `Two sides, of ${count(graph.sides[0])} and ${counted(graph.sides[1], "node")}.`,
     graph.edge_labels.length > 0 && `Edge labels: ${graph.edge_labels.join(", ")}.`,
     graph.node_attributes.length > 0 && `Node attributes: ${graph.node_attributes.slice(0, 30).join(", ")}.`,
     cleanup.self_loops > 0 && `Set aside ${counted(cleanup.self_loops, "loop")}, which no model uses.`,

@@ -16,10 +16,10 @@ function nodeDownloads({ job, result, nodes, graph }, view, download) {
       id,
       result.classes?.[view.group[node]] ?? view.group[node],
       view.percent[node] / 100,
+      ...(nodes.side ? [nodes.side[node] ?? ""] : []),
     ]);
-    const lines = [["node", result.classes ? "label" : "group", "probability"], ...rows].map(
-      (row) => `${row.map(csvCell).join(",")}\n`,
-    );
+    const header = ["node", result.classes ? "label" : "group", "probability", ...(nodes.side ? ["side"] : [])];
+    const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`);
     save(new Blob(lines, { type: "text/csv" }), nodes.id.length < result.node_count ? "nodes-sample.csv" : "nodes.csv");
   };
   const files = [

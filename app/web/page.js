@@ -2,7 +2,7 @@
 "use strict";
 
 const form = byId("job-form");
-const READ_OPTIONS = ["nodes", "directed", "header", "source", "target", "weight", "label", "sheet"];
+const READ_OPTIONS = ["nodes", "directed", "bipartite", "header", "source", "target", "weight", "label", "sheet"];
 const EXAMPLES = {
   karate: { graph: "karate.csv", truth: "karate-clubs.csv", known: "karate-leaders.csv" },
   miserables: { graph: "les-miserables.csv" },

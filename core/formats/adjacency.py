@@ -1,45 +1,48 @@
-"""A table as an adjacency matrix: a square of numbers, with names above it, beside it too, or not at all."""
+"""A table as an adjacency matrix: numbers, with names above them, beside them too, or not at all."""
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from core.formats import words
 from core.formats.edge_table import EdgeTable
 from core.formats.matrix import matrix_edges
+from core.formats.options import NO_COLUMN, ReadOptions
+from core.formats.rectangle import is_rectangle, row_and_column_names, with_column_names
 from core.formats.table import Table
+from core.things.arrays import Floats
 from core.things.errors import InputError
 
-_NO_SQUARE = "An adjacency matrix must be a square of numbers, with the same node names above and beside it, or none."
+_NO_MATRIX = "An adjacency matrix must hold only numbers, but for the names above and beside them."
 
 
-def read_adjacency(table: Table, forced: bool) -> EdgeTable | None:
-    """`table` as a matrix. Unless that is `forced`, None if it is likelier to be a list of edges."""
-    width = len(table.columns)
-    has_corner = width > 4 and table.first_row[0] is None
-    if not forced and not has_corner and (len(table) > width + 3 or (width < 3 and len(table) > 1)):
+def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
+    """`table` as a matrix. None if it is likelier to be a list of edges, and `options` do not say otherwise."""
+    width, forced, edges = len(table.columns), options.format == "adjacency", None
+    if not forced and width < 3 and len(table) > 1:
         return None
-    named = table if table.names is not None else table.with_header()
-    edges = _with_names_on_both_sides(named) or _without_row_names(table, named, forced)
-    if not edges and (forced or (has_corner and named.without_row_numbers() is named)):
-        edges = _bipartite(named)
-    if forced and not edges:
-        raise InputError(_NO_SQUARE)
+    if forced or len(table) <= width + 3 or (width > 4 and table.first_row[0] is None):
+        named = table if table.names is not None else table.with_header()
+        edges = _with_names_on_both_sides(named, options.bipartite) or _without_row_names(table, named, forced)
+    if not edges:
+        named = with_column_names(table, options.header)
+        names_a_column = {options.target, options.weight, options.label} - {None, NO_COLUMN}
+        if forced or (not names_a_column and is_rectangle(named)):
+            edges = _rectangle(named, options.bipartite)
     if edges:
         edges.notes += table.notes
     return edges
 
 
-def _matrix(table: Table, columns: list[int]) -> sparse.coo_array | None:
+def _matrix(table: Table, columns: list[int]) -> Floats | None:
     """An empty cell is no edge."""
     numbers = [column for index in columns if (column := table.numbers(index)) is not None]
     if len(numbers) < len(columns) or not len(table):
         return None
-    return sparse.coo_array(np.nan_to_num(np.column_stack(numbers), posinf=np.inf, neginf=-np.inf))
+    return np.nan_to_num(np.column_stack(numbers), copy=False, posinf=np.inf, neginf=-np.inf)
 
 
-def _with_names_on_both_sides(table: Table) -> EdgeTable | None:
-    """Where most of the header's names also run down a column, all must."""
+def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable | None:
+    """Where most of the header's names also run down a column, all must, unless they are numbers or of two sides."""
     header = table.names or []
     worded = (index for index, column in enumerate(table.columns) if len(column) and not words.is_number(column[0]))
     beside = next(worded, 0) if table.columns[0].dtype == pl.String else 0
@@ -49,20 +52,26 @@ def _with_names_on_both_sides(table: Table) -> EdgeTable | None:
     down = [spelled(name or "") for name in ids]
     if len(above) > 1 and sorted(down) == sorted(above) and len(above) == len(header) - 1:
         if (matrix := _matrix(table, [above[name] for name in down])) is None:
-            raise InputError(_NO_SQUARE)
+            raise InputError(_NO_MATRIX)
         return matrix_edges("adjacency", matrix, ids)
     shared = above.keys() & down
     alike = len(shared) >= max(min(len(above), len(down)) // 2, 3) or (len(above) > 3 and 0 < len(shared) == len(down))
-    if alike and not (header[beside] and all(map(words.is_number, shared))):
+    is_counted = all(map(words.is_number, shared)) and (header[beside] or len(above) != len(down))
+    if alike and not is_counted and not bipartite:
         odd = [name for name in (*above, *down) if name not in shared]
         fault = f"{odd[0][:40]!r} names only a row or only a column" if odd else "a name repeats"
-        raise InputError(f"This looks like an adjacency matrix, but {fault}. Correct it, or set format=edgelist.")
+        raise InputError(
+            f"This looks like an adjacency matrix, but {fault}. Correct it, or set bipartite=true if its rows and "
+            "columns name different things, or format=edgelist if it lists edges."
+        )
     return None
 
 
 def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | None:
     names, width = named.names or [], len(table.columns)
-    if len(named) == len(set(names)) == width and (forced or (width > 3 and not words.look_like_names(list(names)))):
+    are_weights = all(map(words.is_number, names)) and not all(name.isdigit() for name in names)
+    could_be_ids = not are_weights and (forced or (width > 3 and not words.look_like_names(list(names))))
+    if len(named) == len(set(names)) == width and could_be_ids:
         ids, body = pl.Series(names), named
     elif table.names is None and len(table) == width:
         ids, body = pl.int_range(width, eager=True), table
@@ -71,13 +80,32 @@ def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | 
     if (matrix := _matrix(body, list(range(width)))) is None:
         return None
     # A few rows of a few numbers are likelier to be edges.
-    is_clear = forced or width > 3 or (width == 3 and (matrix.data == 1).all() and not matrix.diagonal().any())
+    is_clear = forced or width > 3 or (width == 3 and np.isin(matrix, (0, 1)).all() and not matrix.diagonal().any())
     return matrix_edges("adjacency", matrix, ids) if is_clear else None
 
 
-def _bipartite(table: Table) -> EdgeTable | None:
-    ids, names = table.columns[0].cast(pl.String), table.names or []
-    matrix = _matrix(table, list(range(1, len(names))))
-    if matrix is None or ids.null_count() or not ids.is_unique().all():
-        return None
-    return matrix_edges("adjacency", matrix, ids, pl.Series(names[1:]))
+def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
+    """Two sides. But the rows of a square that R or pandas has merely numbered stand as its columns do."""
+    rows, columns = row_and_column_names(table)
+    first = len(table.columns) - len(columns)
+    if not len(columns) or (matrix := _matrix(table, list(range(first, len(table.columns))))) is None:
+        raise InputError(_NO_MATRIX)
+    if (
+        len(rows) == len(columns)
+        and not bipartite
+        and (table.names is None or table.without_row_numbers() is not table)
+    ):
+        return matrix_edges("adjacency", matrix, columns if table.names else rows)
+    _check_whole(table, matrix)
+    edges = matrix_edges("adjacency", matrix, rows, columns)
+    edges.end_names = (table.names[0], "") if first and table.names else ()
+    return edges
+
+
+def _check_whole(table: Table, matrix: Floats) -> None:
+    """What is left of a matrix that was cut short is a rectangle too."""
+    last = table.columns[-1]
+    if last.null_count() == 1 and last[-1] is None and not any(column[:-1].null_count() for column in table.columns):
+        raise InputError(
+            f"The row on line {table.lines[-1]} is short. The file may be cut short: complete or remove it."
+        )

@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from core.formats.ids import ABSENT, locate
-from core.formats.node_table import read_node_table
+from core.formats.node_table import read_matched_table
 from core.formats.options import Limits
+from core.formats.sided_ids import SidedIds
+from core.formats.table import Table
 from core.things.arrays import Floats
 from core.things.errors import InputError
 
@@ -28,14 +30,17 @@ def read_potential(given: Any, classes: list[Any]) -> tuple[list[Any], Floats]:
     return classes, matrix
 
 
-def read_priors(given: Any, classes: list[str], ids: pl.Series, limits: Limits) -> Floats:
+def read_priors(
+    given: Any, classes: list[str], ids: pl.Series, limits: Limits, sided: SidedIds | None = None
+) -> Floats:
     """One row, if a list or a map of the `classes` is `given`; or a row for each of the `ids`, from a table.
 
-    A node without a row has flat priors. `limits` bound the table.
+    A node without a row has flat priors. `limits` bound the table, and `sided` are the sides of a graph that has two.
     """
     cells = given.values() if isinstance(given, dict) else given if isinstance(given, list) else [None]
     is_one_row = all(isinstance(cell, int | float) for cell in cells)
-    return as_priors(given if is_one_row else _by_node(given, classes, ids, limits), classes, len(ids))
+    priors = given if is_one_row else _by_node(read_matched_table(given, ids, limits, sided), classes, ids)
+    return as_priors(priors, classes, len(ids))
 
 
 def as_priors(given: Any, classes: list[Any], node_count: int) -> Floats:
@@ -62,8 +67,7 @@ def _listed(classes: list[Any]) -> str:
     return ", ".join(map(str, classes[:20]))
 
 
-def _by_node(given: Any, classes: list[str], ids: pl.Series, limits: Limits) -> Floats:
-    table = read_node_table(given, ids, limits)
+def _by_node(table: Table, classes: list[str], ids: pl.Series) -> Floats:
     names = (table.names or [])[1:]
     unnamed = [f"column {number}" for number in range(2, len(classes) + 2)]
     wanted = next(

@@ -9,6 +9,7 @@ from core.formats import words
 from core.formats.adjacency import read_adjacency
 from core.formats.edge_table import EdgeTable
 from core.formats.options import NO_COLUMN, ReadOptions
+from core.formats.sided_ids import COLUMN_PREFIXES
 from core.formats.table import Table, as_numbers
 from core.things.arrays import Floats
 from core.things.errors import InputError
@@ -24,11 +25,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
         raise InputError(
             f"Line {table.lines[0]} has one cell, but an edge needs two, separated by a comma, tab, semicolon or space."
         )
-    if (
-        options.format != "edgelist"
-        and options.source is None
-        and (matrix := read_adjacency(table, options.format == "adjacency"))
-    ):
+    if options.format != "edgelist" and options.source is None and (matrix := read_adjacency(table, options)):
         return matrix
     if table.names is None and _has_header(table, options):
         table = table.with_header()
@@ -45,6 +42,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
         source,
         target,
         columns={part: table.name_of(index) for part, index in parts.items()},
+        end_names=(table.names[parts["source"]], table.names[parts["target"]]) if table.names else (),
         notes=list(table.notes),
     )
     edges.notes.append("The columns have no header." if table.names is None else "The columns are named by a header.")
@@ -84,6 +82,8 @@ def _has_header(table: Table, options: ReadOptions) -> bool:
     if words.look_like_names(row) or (len(table) > 1 and (all(numbered_ends[:2]) or any(numbered_ends[2:]))):
         return True
     if len(table) >= 8:
+        if _heads_two_series(table):
+            return True
         once = ends.is_unique().to_numpy()
         if (once[: len(table) - 1] & once[len(table) - 1 :]).mean() < 0.01:
             raise InputError(
@@ -92,6 +92,14 @@ def _has_header(table: Table, options: ReadOptions) -> bool:
                 "occurs again. Say which with header=true or header=false."
             )
     return False
+
+
+def _heads_two_series(table: Table) -> bool:
+    """Whether two words stand over a series of ids each, such as u1, u2, … and i1, i2, …."""
+    if any(re.search(r"\d", cell or "") for cell in table.first_row[:2]):
+        return False
+    first, second = (column[1:].head(200).str.extract(r"^(\D*)\d+$").unique().to_list() for column in table.columns[:2])
+    return len(first) == len(second) == 1 and first != second and None not in first + second
 
 
 def _parts(table: Table, options: ReadOptions) -> dict[str, int]:
@@ -153,7 +161,7 @@ def _apply_declarations(edges: EdgeTable, table: Table) -> None:
     elif re.search(r"\bdirected\b|\A%\s*asym\b", comments):
         edges.one_way = True
     if re.match(r"%\s*bip\b", comments):
-        edges.source, edges.target = "left:" + edges.source, "right:" + edges.target
+        edges.source, edges.target = COLUMN_PREFIXES[0] + edges.source, COLUMN_PREFIXES[1] + edges.target
         edges.first_side = edges.source.unique()
         edges.notes.append(
             "The two sides of a bipartite KONECT file are numbered apart, so ids begin with left: and right:."

@@ -22,4 +22,5 @@ class EdgeTable:
     first_side: pl.Series | None = None  # its nodes, if the file declares two sides
     is_matrix: bool = False  # then the rows are its entries, and their ends are places in `nodes`
     columns: dict[str, str] = field(default_factory=dict)  # which column played which part
+    end_names: tuple[str, ...] = ()  # the headers of the source and the target, if the file has them
     notes: list[str] = field(default_factory=list)

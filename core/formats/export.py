@@ -5,8 +5,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 import polars as pl
 
+from core.things.arrays import Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
 from core.things.graph import NO_SIDE, Graph
@@ -21,7 +23,11 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;
 def edge_frame(graph: Graph, ids: pl.Series, edges: Edges | None = None) -> pl.DataFrame:
     """The edges of `graph`, or these `edges` of it, between its nodes' `ids`."""
     edges = graph.edges if edges is None else edges
-    columns = {"source": ids.gather(edges.source), "target": ids.gather(edges.target)}
+    source, target = edges.source, edges.target
+    if graph.side is not None and not graph.directed:  # a column for each side, so that it reads back the same
+        turned = graph.side[source] == 1
+        source, target = np.where(turned, target, source), np.where(turned, source, target)
+    columns = {"source": ids.gather(source), "target": ids.gather(target)}
     if edges.weight is not None:
         columns["weight"] = pl.Series(edges.weight)
     if edges.label is not None:
@@ -45,7 +51,12 @@ def node_frame(graph: Graph, nodes: pl.DataFrame) -> pl.DataFrame:
     """The ids and attributes `nodes`, and each node's side if `graph` has two."""
     if graph.side is None:
         return nodes
-    return with_new_column(nodes, pl.Series("side", graph.side).replace(NO_SIDE, None))
+    return with_new_column(nodes, side_column(graph.side))
+
+
+def side_column(side: Ints) -> pl.Series:
+    """Each node's `side`, which is empty where it has none."""
+    return pl.Series("side", side).replace(NO_SIDE, None)
 
 
 def with_new_column(frame: pl.DataFrame, column: pl.Series) -> pl.DataFrame:

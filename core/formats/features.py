@@ -9,22 +9,25 @@ from scipy import sparse
 from core.formats.content import detect, unpack
 from core.formats.ids import ABSENT, locate
 from core.formats.matrix import read_matrix
-from core.formats.node_table import read_node_table
+from core.formats.node_table import read_matched_table
 from core.formats.options import Limits
+from core.formats.sided_ids import SidedIds
 from core.formats.table import MISSING, Table, as_numbers
 from core.formats.words import one_spelling
 from core.things.arrays import Floats, Ints
 from core.things.errors import InputError
 
 
-def read_features(given: Any, ids: pl.Series, listed: Ints, limits: Limits) -> tuple[sparse.csr_array, list[str]]:
+def read_features(
+    given: Any, ids: pl.Series, listed: Ints, limits: Limits, sided: SidedIds | None = None
+) -> tuple[sparse.csr_array, list[str]]:
     """A row for each of the `ids` from the file or JSON `given`, within `limits`, and notes on what did not match.
 
-    `listed` is the order of the `nodes` table.
+    `listed` is the order of the `nodes` table, and `sided` the sides of a graph that has two.
     """
     data = unpack(given, limits) if isinstance(given, bytes) else given
     if not isinstance(data, bytes) or (kind := detect(data)) not in ("npz", "mtx"):
-        return features_from_table(read_node_table(data, ids, limits), ids)
+        return features_from_table(read_matched_table(data, ids, limits, sided), ids)
     matrix, position = sparse.csr_array(read_matrix(data, kind, limits), dtype=float), _matrix_rows(ids, listed)
     if matrix.shape[0] != len(position):
         raise InputError(

@@ -12,6 +12,7 @@ from scipy import sparse
 from core.formats.content import reading
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Format, Limits
+from core.formats.sided_ids import MATRIX_PREFIXES, told_apart
 from core.things.arrays import Array, Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
@@ -97,11 +98,6 @@ def entries_of(matrix: sparse.sparray | Array, two_sided: bool) -> Edges:
     return replace(edges, weight=None) if (edges.weights_or_ones() == 1).all() else edges
 
 
-def told_apart(rows: pl.Series, columns: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The text ids of the `rows` and `columns` of a two-sided matrix, with a prefix if the two share any."""
-    return ("row:" + rows, "column:" + columns) if rows.is_in(columns.implode()).any() else (rows, columns)
-
-
 def matrix_edges(
     kind: str, matrix: sparse.sparray | Array, ids: pl.Series, column_ids: pl.Series | None = None
 ) -> EdgeTable:
@@ -113,6 +109,6 @@ def matrix_edges(
     edges = EdgeTable(kind, pl.Series(entries.source), pl.Series(entries.target), entries.weight, is_matrix=True)
     if column_ids is None:
         return replace(edges, nodes=ids, one_way=True)
-    ids, column_ids = told_apart(ids.cast(pl.String), column_ids.cast(pl.String))
-    note = "The matrix is not square, so its rows and columns are the two sides of a bipartite graph."
+    ids, column_ids = told_apart(ids.cast(pl.String), column_ids.cast(pl.String), MATRIX_PREFIXES)
+    note = "The rows and the columns of the matrix are different nodes."
     return replace(edges, nodes=pl.concat([ids, column_ids]), first_side=ids, notes=[note])

@@ -16,6 +16,8 @@ from core.formats.node_table import read_node_table
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.records import read_json_graph, read_markup
+from core.formats.sided_ids import SidedIds
+from core.formats.sides import NOTICED, find_sides, marked_sides, notes_on_shared_numbers, with_ends_apart
 from core.formats.table import read_table
 from core.formats.words import holds_classes, one_spelling
 from core.things.arrays import Ints
@@ -80,11 +82,14 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
     limits.check("edges", least, f"The graph has at least {least:,} edges")
     if not row_count:
         raise InputError("The graph has no edges. Send at least one.")
+    edges = with_ends_apart(edges, options.bipartite)
     frame, source, target, listed = _numbered(edges, limits)
-    side = None if edges.first_side is None else (locate(edges.first_side, frame["node"]) == ABSENT).astype(np.int8)
+    weight = None if options.weight == NO_COLUMN else edges.weight
+    sided = _sided_ids(edges, Edges(source, target, weight), frame, options.bipartite)
+    side = sided.side if sided else None
     if nodes is not None:
-        frame, renumbered, listed = _with_table(frame, source, target, nodes, edges.notes, limits)
-        source, target, side = renumbered[source], renumbered[target], _sides_among(side, renumbered, len(frame))
+        frame, renumbered, listed, side = _with_table(frame, sided, source, target, nodes, edges.notes, limits)
+        source, target = renumbered[source], renumbered[target]
     limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
 
     label, edge_labels = _edge_labels(edges, options, limits)
@@ -92,7 +97,7 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
         len(frame),
         source,
         target,
-        weight=None if options.weight == NO_COLUMN else edges.weight,
+        weight=weight,
         label=label,
         edge_labels=edge_labels,
         one_way=edges.one_way,
@@ -100,6 +105,7 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
         side=side,
         ids=frame["node"],
     )
+    graph = replace(graph, side_names=sided.names) if sided else graph
     limits.check("edges", graph.edge_count, f"The graph has {graph.edge_count:,} edges")
     if options.weight == NO_COLUMN:
         graph = graph.without_weights()
@@ -114,20 +120,31 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
 def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
     """A `network` that was read earlier, with a table of more `nodes` within `limits`.
 
-    `options` can take away its direction, weights or labels.
+    `options` can take away its direction, sides, weights or labels.
     """
     graph, frame, listed, reading = network.graph, network.nodes, network.listed, network.reading
     for name, value in vars(options).items():
-        if value is not None and name != "directed" and (name not in ("weight", "label") or value != NO_COLUMN):
+        takes_away = name in ("directed", "bipartite") or (name in ("weight", "label") and value == NO_COLUMN)
+        if value is not None and not takes_away:
             raise InputError(
                 f"`{name}` says how to read a file, and this graph has been read. Upload the file again with it."
             )
     if options.directed and not graph.directed:
         raise InputError("The graph was stored as undirected. Upload the file again with directed=true.")
+    if options.bipartite and graph.side is None:
+        raise InputError("The graph was stored without sides. Upload the file again with bipartite=true.")
     renumbered: Ints = np.arange(graph.node_count)
     notes = [note for note in reading.notes if note != _COUNTED or not options.weight]
+    if options.bipartite is False and graph.side is not None:
+        graph = graph.without_sides()
+        notes = [
+            *(note for note in notes if note != NOTICED),
+            "Its sides were taken away, and its nodes stay as they were.",
+        ]
+    side = graph.side
     if nodes is not None:
-        frame, renumbered, listed = _with_table(frame, graph.source, graph.target, nodes, notes, limits)
+        sided = SidedIds.of(graph)
+        frame, renumbered, listed, side = _with_table(frame, sided, graph.source, graph.target, nodes, notes, limits)
         limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
 
     def moved(edges: Edges) -> Edges:
@@ -139,11 +156,13 @@ def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) 
         **vars(moved(graph.edges)),
         edge_labels=() if options.label else graph.edge_labels,
         directed=graph.directed and options.directed is not False,
-        side=_sides_among(graph.side, renumbered, len(frame)),
+        side=side,
         ids=frame["node"],
     )
     cleanup = replace(changed.cleanup, self_loops=len(graph.loops))
-    changed = replace(changed, loops=join(moved(graph.loops), directed=True)[0], cleanup=cleanup)
+    changed = replace(
+        changed, loops=join(moved(graph.loops), directed=True)[0], cleanup=cleanup, side_names=graph.side_names
+    )
     columns = {part: name for part, name in reading.columns.items() if getattr(options, part) is None}
     direction = reading.direction if changed.directed == graph.directed else "Undirected, as requested."
     reading = Reading(reading.format, columns, direction, notes)
@@ -163,15 +182,38 @@ def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Int
     return ids.to_frame().with_columns(_spread(edges.attributes, listed, ids)), source, target, listed
 
 
+def _sided_ids(edges: EdgeTable, rows: Edges, frame: pl.DataFrame, bipartite: bool | None) -> SidedIds | None:
+    """The sides of the nodes in `frame`, if they have two. `rows` are the `edges` between their numbers."""
+    ids, declared = frame["node"], marked_sides(frame.get_columns()[1:])
+    if edges.first_side is not None:
+        declared = {"bipartite": (locate(edges.first_side, ids) == ABSENT).astype(np.int8)}
+    side, notes = find_sides(rows, len(ids), bipartite, declared.values(), ids)
+    if bipartite is not False and "bipartite" in declared and side is not declared["bipartite"]:
+        edges.notes.append("The sides that the file declares are not used, since not every edge joins them.")
+    edges.notes += notes
+    if side is None:
+        if bipartite is None and ids.dtype.is_integer():
+            edges.notes += notes_on_shared_numbers(rows, len(ids), edges.end_names)
+        return None
+    return SidedIds(ids, side, () if (side[rows.source] == 1).any() else edges.end_names)
+
+
 def _with_table(
-    frame: pl.DataFrame, source: Ints, target: Ints, nodes: Any, notes: list[str], limits: Limits
-) -> tuple[pl.DataFrame, Ints, Ints]:
-    """Add a `nodes` table. Returns all the nodes, the earlier ones' numbers among them, and the table's."""
+    frame: pl.DataFrame,
+    sided: SidedIds | None,
+    source: Ints,
+    target: Ints,
+    nodes: Any,
+    notes: list[str],
+    limits: Limits,
+) -> tuple[pl.DataFrame, Ints, Ints, Ints | None]:
+    """Add a `nodes` table. Returns all the nodes, the earlier ones' numbers among them, the table's, and the sides."""
     has_edge = np.zeros(len(frame), bool)
     has_edge[source] = has_edge[target] = True
     linked = frame["node"].filter(has_edge) if has_edge.any() else frame["node"]
     with blame("nodes"):
-        table = read_node_table(nodes, linked, limits)
+        table = read_node_table(nodes, linked, limits, sided)
+        table, stated = sided.matched(table) if sided else (table, None)
         declared = table.columns[0]
         if len(apart := declared.filter(locate(linked, declared) == ABSENT)):
             if len(apart) == len(declared) >= max(len(linked) // 2, 10):
@@ -183,15 +225,11 @@ def _with_table(
     ids, (renumbered, listed) = number_nodes([frame["node"], declared], limits)
     attributes = [column.alias(table.name_of(index)) for index, column in enumerate(table.columns[1:], 1)]
     earlier = ids.to_frame().with_columns(_spread(frame.get_columns()[1:], renumbered, ids))
-    return earlier.with_columns(_spread(attributes, listed, ids)), renumbered, listed
-
-
-def _sides_among(side: Ints | None, renumbered: Ints, node_count: int) -> Ints | None:
-    if side is None:
-        return None
-    wider = np.full(node_count, NO_SIDE, np.int8)
-    wider[renumbered] = side
-    return wider
+    side = None
+    if sided and stated is not None:
+        side = np.full(len(ids), NO_SIDE, np.int8)
+        side[renumbered], side[listed] = sided.side, stated
+    return earlier.with_columns(_spread(attributes, listed, ids)), renumbered, listed, side
 
 
 def _read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:

@@ -11,6 +11,7 @@ from core.formats.content import detect, parse_json, unpack
 from core.formats.ids import ABSENT, locate
 from core.formats.options import Limits
 from core.formats.records import attribute_columns, id_column, text_column
+from core.formats.sided_ids import SidedIds
 from core.formats.table import Table, read_table
 from core.things.arrays import Ints
 from core.things.errors import InputError
@@ -19,25 +20,32 @@ from core.things.scores import UNKNOWN
 _NO_NUMBER = ["NA", "NaN", "nan", ""]
 
 
-def read_node_table(given: Any, ids: pl.Series, limits: Limits) -> Table:
+def read_matched_table(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds | None) -> Table:
+    """As `read_node_table`. If the graph is `sided`, the ids become its own, however the table tells their sides."""
+    table = read_node_table(given, ids, limits, sided)
+    return sided.matched_with_values(table) if sided else table
+
+
+def read_node_table(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds | None = None) -> Table:
     """The table that is `given` as a file's bytes or as JSON, within `limits`.
 
     JSON is ids, records, rows, or a map from id to a value, a row or a record.
-    The result has names, and the ids in its first column. The graph's `ids` help to tell a header.
+    The result has names, and the ids in its first column. The graph's `ids`, and how they are `sided`, help to tell
+    a header.
     """
     if isinstance(given, bytes):
         data = unpack(given, limits)
         if detect(data) != "json":
-            return _keyed(read_table(data, limits), ids)
+            return _keyed(read_table(data, limits), sided.spellings() if sided else ids, sided)
         given = parse_json(data, limits)
     if not isinstance(given, dict | list) or not given:
         raise InputError('The table is empty. Send a file, or JSON such as {"node": "label"}.')
+    key = None
     if isinstance(given, dict):
         keys, values = list(given), list(given.values())
     else:
-        key = next(
-            (key for key in ("id", "node", "name") if all(isinstance(row, dict) and key in row for row in given)), None
-        )
+        usual = ("id", "node", *(sided.names if sided else ()), "name")
+        key = next((key for key in usual if all(isinstance(row, dict) and key in row for row in given)), None)
         keys = [row[key] if key else row[0] if isinstance(row, list) and row else row for row in given]
         values = [
             {k: v for k, v in row.items() if k != key} if key else row[1:] if isinstance(row, list) else {}
@@ -55,11 +63,11 @@ def read_node_table(given: Any, ids: pl.Series, limits: Limits) -> Table:
         [id_column(keys, "Entry"), *columns],
         pl.int_range(1, len(keys) + 1, eager=True),
         "json",
-        ["node", *(c.name for c in columns)],
+        [key or "node", *(c.name for c in columns)],
     )
 
 
-def _keyed(table: Table, ids: pl.Series) -> Table:
+def _keyed(table: Table, ids: pl.Series, sided: SidedIds | None) -> Table:
     def is_node(cells: pl.Series) -> Any:
         return locate(ids, cells.drop_nulls()) != ABSENT
 
@@ -69,6 +77,7 @@ def _keyed(table: Table, ids: pl.Series) -> Table:
             table.first_row_stands_out()
             or words.look_like_names(row)
             or words.look_like_names(row[:1])
+            or (sided and sided.side_columns(row))
             or (
                 len(row) > 1
                 and len(table) > 1
@@ -86,6 +95,7 @@ def _keyed(table: Table, ids: pl.Series) -> Table:
         and shorter is not table
         and (
             words.find(words.NODE, shorter.names) == 0
+            or (sided and sided.side_columns(shorter.names[:1]))
             or is_node(shorter.columns[0]).sum() > is_node(table.columns[0]).sum()
         )
     ):
@@ -101,6 +111,9 @@ def _keyed(table: Table, ids: pl.Series) -> Table:
         )
         else 0
     )
+    if sided and words.find(words.ID, names) is None and (of_a_side := sided.side_columns(names)):
+        # A side's name may also head an attribute of the other side's nodes, whose values repeat.
+        first = max([*of_a_side, 0], key=lambda index: is_node(table.columns[index].unique()).sum())
     order = [first, *(index for index in range(len(names)) if index != first)]
     table = replace(table, columns=[table.columns[index] for index in order], names=[names[index] for index in order])
     table.filled(0, "node id")

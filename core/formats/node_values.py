@@ -11,13 +11,16 @@ from core.formats import words
 from core.formats.features import features_from_table
 from core.formats.frames import columns_of, is_frame
 from core.formats.ids import ABSENT
+from core.formats.sided_ids import SidedIds
 from core.formats.table import Table
 from core.things.arrays import Array, Ints
 from core.things.errors import InputError
 from core.things.scores import UNKNOWN
 
 
-def as_labels(given: Any, node_count: int, ids: Any = None) -> tuple[Ints, list[Any] | None]:
+def as_labels(
+    given: Any, node_count: int, ids: Any = None, sided: SidedIds | None = None
+) -> tuple[Ints, list[Any] | None]:
     """Each node's class as a number or UNKNOWN, and the classes' names in order.
 
     Parameters
@@ -26,20 +29,23 @@ def as_labels(given: Any, node_count: int, ids: Any = None) -> tuple[Ints, list[
         A label for each node, where None, NaN and "" are unknown. Or labels by id: a dict, a pandas Series, or a frame
         of two columns. Where there is a number for every node, −1 is unknown, and integers are the classes' own
         numbers, which have no names.
-    node_count, ids
+    node_count, ids, sided
         The graph's.
     """
+    sided = sided or SidedIds.of_prefixed(ids)
     if is_frame(given):
-        if len(given.columns) != 2:
+        table = _table(columns_of(given), list(map(str, given.columns)))
+        if sided and len(table.columns) > 1:
+            table = sided.matched_with_values(table)
+        if len(table.columns) != 2:
             raise InputError("A data frame of labels has two columns, node and label.")
-        keys, labels = columns_of(given)
-        return _named(labels, _places(keys, node_count, ids), node_count)
+        return _named(table.columns[1], _places(table.columns[0], node_count, ids), node_count)
     if isinstance(given, Mapping):
-        return _named(given.values(), _places(given, node_count, ids), node_count)
+        return _named(given.values(), _places(_own_ids(given, None, sided), node_count, ids), node_count)
     values = _as_array(given)
     if values.ndim != 1:
         raise InputError("It must hold a label for each node, or be a dict from node to label.")
-    places = _rows(given, node_count, ids)
+    places = _rows(given, node_count, ids, sided)
     if values.dtype.kind == "f":  # integers that NaN has made floats of
         return _named(
             np.where(values == UNKNOWN, np.nan, values) if len(places) == node_count else values, places, node_count
@@ -61,20 +67,28 @@ def _as_array(given: Any) -> Array:
         return np.array(None)
 
 
-def as_features(given: Any, node_count: int, ids: Any = None) -> Any:
+def as_features(given: Any, node_count: int, ids: Any = None, sided: SidedIds | None = None) -> Any:
     """A dense or sparse matrix with a row for each of `node_count` nodes.
 
     `given` is such a matrix, or a data frame, whose text becomes categories. Its rows are matched to the graph's `ids`
-    by a column named `node` or `id`, or else by its index.
+    by a column named `node` or `id`, or else by its index. Where they are `sided`, it may say the sides as a file does.
     """
     if is_frame(given):
         columns, names = columns_of(given), list(map(str, given.columns))
-        if (key := words.find(words.ID, names)) is None:
-            places = _rows(given, node_count, ids)
+        key = words.find(words.ID, names)
+        if key is None and sided:
+            key = next(iter(sided.side_columns(names)), None)
+        if key is None:
+            places = _rows(given, node_count, ids, sided)
         else:
-            places, _ = _places(columns.pop(key), node_count, ids), names.pop(key)
-        lines = pl.int_range(1, len(given) + 1, eager=True)
-        table = Table([pl.Series(places), *columns], lines, "data frame", ["node", *names])
+            table = _table([columns.pop(key), *columns], [names.pop(key), *names])
+            table = sided.matched_with_values(table) if sided else table
+            places, columns, names = (
+                _places(table.columns[0], node_count, ids),
+                table.columns[1:],
+                (table.names or [])[1:],
+            )
+        table = _table([pl.Series(places), *columns], ["node", *names])
         return features_from_table(table, pl.int_range(node_count, eager=True))[0]
     matrix = sparse.csr_array(given) if sparse.issparse(given) else _as_array(given)
     if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
@@ -86,12 +100,23 @@ def as_features(given: Any, node_count: int, ids: Any = None) -> Any:
     return matrix
 
 
-def _rows(given: Any, node_count: int, ids: Any) -> Ints:
+def _table(columns: list[pl.Series], names: list[str]) -> Table:
+    return Table(columns, pl.int_range(1, max(map(len, columns), default=0) + 1, eager=True), "data frame", names)
+
+
+def _own_ids(keys: Iterable[Any], header: Any, sided: SidedIds | None) -> Iterable[Any]:
+    """The `keys` under this `header` as the graph has them, if its ids have prefixes."""
+    if sided is None or sided.prefixes is None:
+        return keys
+    return sided.matched(_table([pl.Series(map(str, keys), dtype=pl.String)], [str(header or "")]))[0].columns[0]
+
+
+def _rows(given: Any, node_count: int, ids: Any, sided: SidedIds | None) -> Ints:
     """The node of each row: by pandas' index, unless that is a mere count of the rows."""
     if hasattr(given, "iloc"):
         counts_rows = given.index.dtype.kind in "iu" and np.array_equal(given.index, np.arange(node_count))
         if not counts_rows or (_looked_up(given.index, node_count, ids) != ABSENT).all():
-            return _places(given.index, node_count, ids)
+            return _places(_own_ids(given.index, given.index.name, sided), node_count, ids)
     if len(given) != node_count:
         raise InputError(f"It has {len(given):,} entries, but the graph has {node_count:,} nodes.")
     return np.arange(node_count)

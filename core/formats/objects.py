@@ -10,17 +10,19 @@ from scipy import sparse
 from core.formats import words
 from core.formats.edge_list import read_edge_list
 from core.formats.frames import columns_of, is_frame
-from core.formats.matrix import entries_of, listed_edges, told_apart
+from core.formats.matrix import entries_of, listed_edges
 from core.formats.network import Network, assemble
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.records import text_column
+from core.formats.rectangle import EDGE_COLUMNS
+from core.formats.sided_ids import MATRIX_PREFIXES, told_apart
+from core.formats.sides import MARKERS, find_sides, marked_sides
 from core.formats.table import Table
-from core.things.arrays import Array
+from core.things.arrays import Ints
+from core.things.edges import Edges
 from core.things.errors import InputError
-from core.things.graph import Graph
-from core.things.options import check_flags
+from core.things.graph import Graph, check_size
 
-EDGE_COLUMNS = 4  # source, target, weight and label
 _FORMS = (
     "A graph is a dense or sparse matrix, an m × 2 array of node numbers from 0, a data frame of edges, "
     "or a NetworkX graph. For a file, use read_network."
@@ -35,6 +37,7 @@ def as_graph(
     target: str | None = None,
     weight: str | None = None,
     label: str | None = None,
+    bipartite: bool | None = None,
 ) -> Graph:
     """A Graph from whatever form it has in Python. Its `ids` give the order of the nodes.
 
@@ -50,11 +53,14 @@ def as_graph(
     source, target, weight, label
         The columns of a frame of edges, where their names do not tell. The last two can also name a NetworkX graph's
         edge attributes, or be "none".
+    bipartite
+        True if the two columns, or the rows and columns, name different things, even where their ids coincide. False
+        for a graph without sides. By default a matrix that is not square has two sides, and so has a graph whose
+        header, node attributes or edges show them.
     """
-    check_flags(directed=directed)
     if not all(name is None or isinstance(name, str) for name in (source, target, weight, label)):
         raise InputError("`source`, `target`, `weight` and `label` are the names of columns, as text.")
-    options = ReadOptions(directed, "edgelist", source, target, weight, label)
+    options = ReadOptions(directed, "edgelist", source, target, weight, label, bipartite=bipartite)
     if is_frame(data) and (source or target or not _is_matrix(data)):
         return _from_edge_frame(data, options)
     is_networkx = hasattr(data, "is_directed") and hasattr(data, "nodes")
@@ -64,44 +70,54 @@ def as_graph(
         graph = data.graph if isinstance(data, Network) else data
         if directed not in (None, graph.directed) or label:
             raise InputError("A Graph keeps its direction and labels. Set `directed` and `label` when you make it.")
+        if bipartite and graph.side is None:
+            raise InputError("This Graph has no sides. Set `bipartite` when you make it.")
+        graph = graph.without_sides() if bipartite is False and graph.side is not None else graph
     elif is_networkx:
         graph = _from_networkx(data, options)
     elif is_frame(data):
-        graph = _from_matrix_frame(data, directed)
+        graph = _from_matrix_frame(data, options)
     else:
-        graph = _from_matrix(data, directed) if sparse.issparse(data) else _from_array(data, directed)
+        graph = _from_matrix(data, options) if sparse.issparse(data) else _from_array(data, options)
     return graph.without_weights() if weight == NO_COLUMN else graph
 
 
-def _from_array(data: Any, directed: bool | None) -> Graph:
+def _from_array(data: Any, options: ReadOptions) -> Graph:
     try:
         array = np.asarray(data)
     except ValueError:  # rows of unequal length
         raise InputError(_FORMS) from None
     if array.ndim == 2 and array.shape[1] == 2 and array.dtype.kind in "UO":
         ends = pl.DataFrame([text_column(array[:, 0].tolist(), "source"), text_column(array[:, 1].tolist(), "target")])
-        return _from_edge_frame(ends, ReadOptions(directed, "edgelist"))
+        return _from_edge_frame(ends, options)
     if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
         raise InputError(_FORMS)
     if (edges := listed_edges(array)) is None:
-        return _from_matrix(array, directed)
+        return _from_matrix(array, options)
     if edges.min() < 0:
         raise InputError(_FORMS)
-    return Graph.from_edges(int(edges.max()) + 1, edges[:, 0], edges[:, 1], directed=directed)
+    if options.bipartite:
+        return _from_edge_frame(pl.DataFrame(edges, ["source", "target"], orient="row"), options)
+    rows, node_count = Edges(edges[:, 0], edges[:, 1]), int(edges.max()) + 1
+    check_size(node_count, len(rows))  # before anything is made for each node
+    side = find_sides(rows, node_count, options.bipartite)[0]
+    return Graph.from_edges(node_count, rows.source, rows.target, directed=options.directed, side=side)
 
 
-def _from_matrix(matrix: Any, directed: bool | None, ids: list[Any] | None = None, two_sided: bool = False) -> Graph:
+def _from_matrix(matrix: Any, options: ReadOptions, ids: list[Any] | None = None, two_sided: bool = False) -> Graph:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError("A matrix must have two dimensions and real numbers.")
     rows, columns = matrix.shape
-    two_sided |= rows != columns
-    entries = entries_of(matrix, two_sided)
+    two_sided |= rows != columns or bool(options.bipartite)
+    entries, node_count = entries_of(matrix, two_sided), rows + two_sided * columns
+    check_size(node_count, len(entries))
+    declared = [np.repeat(np.arange(2, dtype=np.int8), [rows, columns])] if two_sided else []
     return Graph.from_edges(
-        rows + two_sided * columns,
+        node_count,
         **vars(entries),
         one_way=None if two_sided else True,
-        directed=directed,
-        side=np.repeat(np.arange(2, dtype=np.int8), [rows, columns]) if two_sided else None,
+        directed=options.directed,
+        side=find_sides(entries, node_count, options.bipartite, declared)[0],
         ids=ids,
     )
 
@@ -121,8 +137,7 @@ def _is_matrix(frame: Any) -> bool:
     """Whether a frame of numbers cannot be a list of edges. One that could be either is refused."""
     columns, names, rows = _with_row_names(frame)
     texts = list(map(str, frame.columns))
-    has_ends = words.find(words.SOURCE, texts) is not None and words.find(words.TARGET, texts) is not None
-    if has_ends or words.look_like_names(list(texts[:2])) or not all(column.dtype.is_numeric() for column in columns):
+    if words.name_ends(texts) or not all(column.dtype.is_numeric() for column in columns):
         return False
     if rows is not None and sorted(map(str, rows)) == sorted(map(str, names)):
         return True
@@ -139,19 +154,21 @@ def _is_matrix(frame: Any) -> bool:
     return False
 
 
-def _from_matrix_frame(frame: Any, directed: bool | None) -> Graph:
+def _from_matrix_frame(frame: Any, options: ReadOptions) -> Graph:
     """An empty cell is no edge. Rows without names of their own stand as the columns do."""
     columns, names, rows = _with_row_names(frame)
     matrix = np.column_stack([column.cast(pl.Float64).fill_nan(0).fill_null(0) for column in columns])
-    if rows is None and len(frame) == len(names):
-        return _from_matrix(matrix, directed, names)
+    if rows is None and len(frame) == len(names) and not options.bipartite:
+        return _from_matrix(matrix, options, names)
     rows, place = rows or list(range(len(frame))), {str(name): index for index, name in enumerate(names)}
-    if sorted(map(str, rows)) == sorted(place) and len(place) == len(names):
-        return _from_matrix(matrix[:, [place[str(row)] for row in rows]], directed, rows)
+    if sorted(map(str, rows)) == sorted(place) and len(place) == len(names) and not options.bipartite:
+        return _from_matrix(matrix[:, [place[str(row)] for row in rows]], options, rows)
     as_text = pl.Series(map(str, rows)), pl.Series(map(str, names))
-    apart = pl.concat(told_apart(*as_text))
+    apart = pl.concat(told_apart(*as_text, MATRIX_PREFIXES))
     ids = rows + names if apart.equals(pl.concat(as_text)) else apart.to_list()
-    return _from_matrix(matrix, directed, ids, two_sided=True)
+    graph = _from_matrix(matrix, options, ids, two_sided=True)
+    axes = (frame.index, frame.columns) if hasattr(frame, "index") and graph.side is not None else ()
+    return replace(graph, side_names=tuple(str(axis.name or "") for axis in axes))
 
 
 def _from_edge_frame(frame: Any, options: ReadOptions) -> Graph:
@@ -188,15 +205,18 @@ def _from_networkx(graph: Any, options: ReadOptions) -> Graph:
         edge_labels=tuple(names.tolist()) if labelled else (),
         one_way=graph.is_directed(),
         directed=graph.is_directed() if options.directed is None else options.directed,
-        side=_networkx_sides(graph, ends),
+        side=_networkx_sides(graph, Edges(ends[:, 0], ends[:, 1], weight), options.bipartite),
         ids=list(graph),
     )
 
 
-def _networkx_sides(graph: Any, ends: Array) -> Array | None:
-    """NetworkX marks them with the node attribute `bipartite`."""
-    marks = [mark for _, mark in graph.nodes(data="bipartite")]
-    if not all(mark in (0, 1) for mark in marks):
-        return None
-    side = np.array(marks, np.int8)
-    return side if (side[ends[:, 0]] != side[ends[:, 1]]).all() else None
+def _networkx_sides(graph: Any, rows: Edges, bipartite: bool | None) -> Ints | None:
+    """An undirected graph's nodes and ends stand in the order in which they were added, so its ids order the sides."""
+    ids = list(graph)
+    marks = (
+        pl.Series(name, [None if mark is None else str(mark) for _, mark in graph.nodes(data=name)], pl.String)
+        for name in MARKERS
+    )
+    keys = ids if all(isinstance(node, int) for node in ids) else list(map(str, ids))
+    order = None if graph.is_directed() else np.array(sorted(range(len(ids)), key=keys.__getitem__), int)
+    return find_sides(rows, len(ids), bipartite, marked_sides(marks).values(), ids, order)[0]

@@ -24,6 +24,9 @@ class ReadOptions:
         Whether the first row names the columns.
     sheet
         The sheet of a workbook.
+    bipartite
+        True if the two columns, or the rows and columns, name different things, even where their ids coincide.
+        False for a graph without sides.
     """
 
     directed: bool | None = None
@@ -34,9 +37,10 @@ class ReadOptions:
     label: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    bipartite: bool | None = None
 
     def __post_init__(self) -> None:
-        check_flags(directed=self.directed, header=self.header)
+        check_flags(directed=self.directed, header=self.header, bipartite=self.bipartite)
         if self.format is not None:
             check_choice("format", self.format, Format)
 

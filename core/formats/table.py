@@ -55,6 +55,16 @@ class Table:
         names = [(cell or "").lstrip("#% ") for cell in self.first_row]
         return replace(self, columns=[column[1:] for column in self.columns], lines=self.lines[1:], names=names)
 
+    def head(self, count: int) -> "Table":
+        """The first `count` rows."""
+        return replace(self, columns=[column.head(count) for column in self.columns], lines=self.lines.head(count))
+
+    def spread(self, count: int) -> "Table":
+        """About `count` rows at even distances."""
+        step = max(len(self) // count, 1)
+        columns = [column.gather_every(step) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines.gather_every(step))
+
     def without_row_numbers(self) -> "Table":
         """R and pandas write a first column without a name."""
         unnamed = self.names is not None and words.plain(self.names[0]) in ("", "unnamed0")

@@ -5,6 +5,7 @@ import unicodedata
 
 import polars as pl
 
+from core.formats.kinds import is_kind
 from core.things.edges import MAX_LABELS
 
 MAX_CATEGORIES = 20_000
@@ -18,8 +19,9 @@ NODE = re.compile(
     r"(node|vertex|id|name|index|user|actor|person|member|gene|protein|paper|author|v|x)(id|name)?[12ab]?"
 )
 ID = re.compile(r"(node|vertex)(id|name)?|id")
-WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count)")
+WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count|rating)")
 LABEL = re.compile(r"(edge)?labels?")
+SIDE = re.compile(r"(cavity)?side")
 CLASS = re.compile(r"labels?|class|group|community|cluster|category|truth|block|type")
 
 
@@ -37,7 +39,15 @@ def look_like_names(cells: list[str | None]) -> bool:
     """Whether at least two of the `cells`, or the only one, are words that head columns."""
     patterns = (SOURCE, TARGET, NODE, WEIGHT, LABEL, CLASS)
     known = sum(any(pattern.fullmatch(plain(cell)) for pattern in patterns) for cell in cells if cell)
-    return known >= min(2, len(cells))
+    return known >= min(2, len(cells)) or (len(cells) > 1 and all(map(is_kind, cells[:2])))
+
+
+def name_ends(names: list[str]) -> bool:
+    """Whether `names` head a list of edges: they include a source and a target, or begin as such headers do."""
+    named = [name for name in names if plain(name) not in ("", "unnamed0")]
+    has_both = find(SOURCE, named) is not None and find(TARGET, named) is not None
+    numbers_on = len(named) > 2 and len({re.sub(r"\d+$", "#", name) for name in named[:3]}) == 1  # V1, V2, V3
+    return has_both or (len(named) > 1 and look_like_names(list(named[:2])) and not numbers_on)
 
 
 def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) -> bool:

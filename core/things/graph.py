@@ -42,11 +42,14 @@ class Graph:
     edge_labels
         The names that the edges' labels index.
     side
-        In a two-sided graph, 0 or 1 for each node, or NO_SIDE where the source does not say.
+        In a two-sided graph, 0 or 1 for each node, and every edge joins the two, in either direction. A node without
+        edges may have NO_SIDE.
     ids
         The nodes' names, as a list or a polars Series. None if they have only their numbers.
     cleanup
         What became of the other rows.
+    side_names
+        The headers of the two sides' columns, where the source has them.
     """
 
     node_count: int
@@ -57,6 +60,7 @@ class Graph:
     side: Ints | None = field(default=None, repr=False)
     ids: Any = field(default=None, repr=False)
     cleanup: Cleanup = field(default_factory=Cleanup)
+    side_names: tuple[str, ...] = ()
 
     @classmethod
     def from_edges(
@@ -87,7 +91,7 @@ class Graph:
             What the user asks for. If true, an edge that is not one-way runs both ways. By default a graph is directed
             if it has a one-way edge without a mirror image.
         """
-        _check_size(node_count, len(source), len(edge_labels))
+        check_size(node_count, len(source), len(edge_labels))
         given = Edges(source, target, None if weight is None else np.asarray(weight, float), label)
         if directed is None and not np.any(one_way):
             directed = False
@@ -102,6 +106,7 @@ class Graph:
             raise InputError(
                 "A weight is not a finite number, or those of a repeated edge add up to more than a number can hold."
             )
+        side = None if side is None else _checked_sides(side, node_count, edges)
         cleanup = Cleanup(
             self_loops=len(loop_rows),
             repeated_edges=len(rows) - len(loop_rows) - len(joined),
@@ -110,10 +115,24 @@ class Graph:
         return cls(node_count, edges, loops, directed, edge_labels, side, ids, cleanup)
 
     def with_edges(self, edges: Edges, edge_labels: tuple[str, ...], directed: bool) -> "Graph":
-        """A graph on the same nodes, made of the rows `edges` alone, with these `edge_labels`, `directed` or not."""
-        return Graph.from_edges(
-            self.node_count, **vars(edges), edge_labels=edge_labels, directed=directed, side=self.side, ids=self.ids
+        """A graph on the same nodes, made of the rows `edges` alone, with these `edge_labels`, `directed` or not.
+
+        It keeps the sides if its edges do.
+        """
+        graph = Graph.from_edges(
+            self.node_count, **vars(edges), edge_labels=edge_labels, directed=directed, ids=self.ids
         )
+        return graph.with_sides_if_crossed(self.side, self.side_names)
+
+    def with_sides_if_crossed(self, side: Ints | None, side_names: tuple[str, ...]) -> "Graph":
+        """The same graph with this `side` for each node and these `side_names`, if every edge joins the two sides."""
+        return (
+            replace(self, side=side, side_names=side_names) if side is not None and crosses(side, self.edges) else self
+        )
+
+    def without_sides(self) -> "Graph":
+        """The same graph as one set of nodes."""
+        return replace(self, side=None, side_names=())
 
     def without_weights(self) -> "Graph":
         """The same graph without its weights or counts."""
@@ -184,7 +203,21 @@ class Graph:
         return matrix if self.directed else matrix + matrix.T
 
 
-def _check_size(node_count: int, row_count: int, label_count: int) -> None:
+def crosses(side: Ints, edges: Edges) -> bool:
+    """Whether each of the `edges` joins a node whose `side` is 0 to one whose side is 1."""
+    return bool((side[edges.source] + side[edges.target] == 1).all())
+
+
+def _checked_sides(side: Ints, node_count: int, edges: Edges) -> Ints:
+    if np.shape(side) != (node_count,) or not np.isin(side, (NO_SIDE, 0, 1)).all():
+        raise InputError("`side` must hold 0 or 1 for each node, or −1 for one without edges.")
+    if not crosses(side := np.asarray(side, np.int8), edges):
+        raise InputError("Every edge of a two-sided graph must join side 0 to side 1. Correct `side`, or leave it out.")
+    return side
+
+
+def check_size(node_count: int, row_count: int, label_count: int = 0) -> None:
+    """Refuse a `node_count`, `row_count` or `label_count` that no graph can hold."""
     if node_count < 1:
         raise InputError("The graph has no nodes. Send at least one edge.")
     if node_count > MAX_NODES or row_count > MAX_EDGES or label_count > MAX_LABELS:

@@ -9,6 +9,7 @@ from scipy import sparse
 from core.fitting.degrees import node_degrees
 from core.formats.beliefs import read_potential, read_priors
 from core.formats.features import read_features
+from core.formats.sided_ids import SidedIds
 from core.searching.memory import sweep_memory
 from core.tasks.classify.classifiers import Classifier
 from core.tasks.classify.iterative import Aggregate
@@ -55,6 +56,7 @@ class LabelledNode(BaseModel):
     marginals: list[float]
     probability: float = Field(description="Of its own label.")
     degree: int | None = Field(description="Its edges, in and out. Null in jobs of release 0.1.")
+    side: int | None = Field(default=None, description="0 or 1. Only in a two-sided graph.")
 
 
 class ClassifyResult(Scored):
@@ -79,7 +81,7 @@ class ClassifyResult(Scored):
 def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     network, limits, inputs = submission.network, submission.settings.limits, Bundle()
     assert network
-    graph, arrays = network.graph, inputs.arrays
+    graph, arrays, sided = network.graph, inputs.arrays, SidedIds.of(network.graph)
     options = {name: getattr(request, name) for name in ("classifier", "aggregates", "potential", "priors")}
     request.method = chosen_method(request.method, **options)
     add_labels(inputs, "known", request.known, network, limits)
@@ -93,10 +95,10 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     check_request(graph, count, request.method, arrays.get("potential"))
     if request.priors is not None:
         with blame("priors"):
-            arrays["priors"] = read_priors(content(request.priors), inputs.meta["known"], network.ids, limits)
+            arrays["priors"] = read_priors(content(request.priors), inputs.meta["known"], network.ids, limits, sided)
     if request.features is not None:
         with blame("features"):
-            features, notes = read_features(content(request.features), network.ids, network.listed, limits)
+            features, notes = read_features(content(request.features), network.ids, network.listed, limits, sided)
         arrays |= {"values": features.data, "columns": features.indices, "rows": features.indptr}
         inputs.meta["width"] = features.shape[1]
         cells = features.nnz + min(graph.node_count * min(features.shape[1], DIMENSIONS), MAX_CELLS)
@@ -148,10 +150,8 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
         sweeps=found.sweeps,
         notes=meta.get("notes", []),
     )
-    return Outcome(
-        result,
-        Answers(work.network.ids, node_degrees(graph), [Partitioning(found.memberships, [])], len(classes), classes),
-    )
+    levels = [Partitioning(found.memberships, [])]
+    return Outcome(result, Answers(work.network.ids, node_degrees(graph), levels, len(classes), classes, graph.side))
 
 
 _EXAMPLE = {"graph": TRIANGLES, "known": {"a": "red", "f": "blue"}}

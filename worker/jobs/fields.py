@@ -73,6 +73,11 @@ class GraphFields(Strict):
     label: ColumnName | None = Field(default=None, description="The column of edge labels, or `none`.")
     header: bool | None = Field(default=None, description="Whether the first row names the columns.")
     sheet: ColumnName | None = Field(default=None, description="The sheet of an Excel workbook.")
+    bipartite: bool | None = Field(
+        default=None,
+        description="True if the two columns, or the rows and columns, name different things, even where their ids "
+        "coincide. False for a graph without sides. By default told from the file.",
+    )
 
     @property
     def read_options(self) -> ReadOptions:

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
+from core.formats.export import node_frame
 from core.formats.network import Network
-from core.formats.node_table import labels_from_column, labels_from_table, read_node_table
+from core.formats.node_table import labels_from_column, labels_from_table, read_matched_table
 from core.formats.options import Limits
+from core.formats.sided_ids import SidedIds
 from core.things.arrays import Ints
 from core.things.errors import InputError, LimitError, blame
 from core.things.scores import UNKNOWN, confusion, score
@@ -45,9 +47,11 @@ def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits:
     """Put each node's class in `inputs.arrays[field]`, and the classes' names in `inputs.meta[field]`."""
     with blame(field):
         if isinstance(given, str):
-            labels = labels_from_column(network.nodes[_attribute(given, network)])
+            nodes = node_frame(network.graph, network.nodes)
+            labels = labels_from_column(nodes[_attribute(given, nodes.columns[1:])])
         else:
-            labels = labels_from_table(read_node_table(content(given), network.ids, limits), network.ids)
+            table = read_matched_table(content(given), network.ids, limits, SidedIds.of(network.graph))
+            labels = labels_from_table(table, network.ids)
         if len(labels.classes) > MAX_CLASSES:
             raise LimitError(
                 f"It has {len(labels.classes):,} different labels, past the limit of {MAX_CLASSES:,}. "
@@ -68,8 +72,7 @@ def note(inputs: Bundle, *texts: str) -> None:
     inputs.meta.setdefault("notes", []).extend(texts)
 
 
-def _attribute(name: str, network: Network) -> str:
-    names = network.nodes.columns[1:]
+def _attribute(name: str, names: list[str]) -> str:
     alike = [known for known in names if known.casefold() == name.casefold()]
     if name in names or len(alike) == 1:
         return name if name in names else alike[0]

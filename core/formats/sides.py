@@ -1,0 +1,126 @@
+"""Whether a graph has two sides: as the caller asks, as its source declares, or as its edges show."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from core.formats.colouring import CONVINCING_CYCLES, Colouring
+from core.formats.edge_table import EdgeTable
+from core.formats.kinds import kinds_named
+from core.formats.sided_ids import COLUMN_PREFIXES, MATRIX_PREFIXES, told_apart
+from core.things.arrays import Ints
+from core.things.edges import Edges
+from core.things.errors import InputError
+from core.things.graph import NO_SIDE, crosses
+
+MARKERS = ("bipartite", "type", "side")  # the node attributes of NetworkX, of igraph, and of Cavity's own downloads
+NOTICED = (
+    "The graph was found to have two sides: every edge joins them, in too many cycles for chance. "
+    "Set bipartite=false to do without."
+)
+FEWEST_LOOPS = 3  # one or two may be roots, such as the head of a firm who reports to nobody else
+CHANCE_FACTOR = 3  # a count within this factor of what chance gives is taken to be chance's
+
+
+def with_ends_apart(edges: EdgeTable, bipartite: bool | None) -> EdgeTable:
+    """`edges` with their two columns, or rows and columns, as two sets of nodes, if `bipartite` or the header says."""
+    if edges.first_side is not None or bipartite is False:
+        return edges
+    if bipartite and edges.is_matrix and edges.nodes is not None:
+        rows, columns = told_apart(edges.nodes, edges.nodes, MATRIX_PREFIXES)
+        return replace(
+            edges, target=edges.target + len(rows), nodes=pl.concat([rows, columns]), first_side=rows, one_way=None
+        )
+    if edges.nodes is not None or not (bipartite or (edges.end_names and kinds_named(*edges.end_names) == "two")):
+        return edges
+    source, target = told_apart(edges.source, edges.target, COLUMN_PREFIXES)
+    if not bipartite:
+        edges.notes.append(
+            "{} and {} name different things, so they are two sides. ".format(*edges.end_names)
+            + "Set bipartite=false if they are one set of nodes."
+        )
+    if source is not edges.source:
+        edges.notes.append("Both sides use the same ids, so ids begin with {} and {}.".format(*COLUMN_PREFIXES))
+    return replace(edges, source=source, target=target, first_side=source.unique())
+
+
+def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, ...]) -> list[str]:
+    """Columns of numbers with unlike `end_names` may count two kinds of thing, which `rows` would merge.
+
+    Then a row has the same number twice by mere chance, Σᵢ outᵢ·inᵢ / m times in m rows. Among one kind of thing,
+    loops are mostly absent or else abound. So as many as chance gives are refused, and any other case gets a note.
+    """
+    if not end_names or kinds_named(*end_names) != "unknown":
+        return []
+    out, into = (np.bincount(ends, minlength=node_count) for ends in (rows.source, rows.target))
+    if not (by_chance := (out * into).sum() / len(rows)):
+        return []
+    columns, loops = " and ".join(end_names), len(np.unique(rows.source[rows.source == rows.target]))
+    loop_rows = np.count_nonzero(rows.source == rows.target)
+    if loops >= FEWEST_LOOPS and by_chance / CHANCE_FACTOR <= loop_rows <= by_chance * CHANCE_FACTOR:
+        raise InputError(
+            f"{columns} share numbers, and may count different things. Set bipartite=true if they do, "
+            "or bipartite=false if a number means the same node in both."
+        )
+    return [f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."]
+
+
+def marked_sides(attributes: Iterable[pl.Series]) -> dict[str, Ints]:
+    """The sides that each of the MARKERS among the nodes' `attributes` gives, if it has two values.
+
+    Side 0 has the value that sorts first, as 0, false and left do.
+    """
+    by_name, marked = {column.name.casefold(): column for column in attributes}, {}
+    for name in (name for name in MARKERS if name in by_name):
+        marks = by_name[name].cast(pl.String).str.to_lowercase().replace(["false", "true"], ["0", "1"])
+        if marks.drop_nulls().n_unique() == 2:
+            marked[name] = (marks.rank("dense").cast(pl.Int8) - 1).fill_null(NO_SIDE).to_numpy(writable=True)
+    return marked
+
+
+def find_sides(
+    rows: Edges,
+    node_count: int,
+    bipartite: bool | None,
+    declared: Iterable[Ints] = (),
+    ids: Any = None,
+    order: Ints | None = None,
+) -> tuple[Ints | None, list[str]]:
+    """Each node's side, or None if there are no two, and notes on how that was decided.
+
+    Parameters
+    ----------
+    rows, node_count
+        The graph, before its rows are joined.
+    bipartite
+        What the caller asks for. By default the edges alone give sides only where that is no accident.
+    declared
+        Sides that the source may mean. The first that every edge crosses holds.
+    ids
+        The nodes' names, for a refusal.
+    order
+        As for `Colouring.sides`.
+    """
+    if bipartite is False:
+        return None, []
+    rows = rows.without_zeros()
+    if (side := next((side for side in declared if crosses(side, rows)), None)) is not None:
+        return side, []
+    colouring = Colouring.of(rows, node_count)
+    if colouring.clash is None:
+        if bipartite:
+            return colouring.sides(order), ["The two sides were told from the edges."]
+        if colouring.cycles >= CONVINCING_CYCLES:
+            return colouring.sides(order), [NOTICED]
+    elif bipartite:
+        ends = (int(ends[colouring.clash]) for ends in (rows.source, rows.target))
+        first, second = (str(end if ids is None else ids[end])[:40] for end in ends)
+        raise InputError(
+            f"bipartite=true, but the graph has no two sides: the edge between {first!r} and {second!r} closes a cycle "
+            "of odd length. Leave `bipartite` out. Or, if an edge's two ends name different things, send a table of "
+            "the edges alone."
+        )
+    return None, []
