@@ -38,6 +38,7 @@ def cluster(
     method: Method = "iac",
     weights: Weights = "ignore",
     directed: bool | None = None,
+    bipartite: bool | None = None,
     max_memory: int | None = None,
     seed: int = 0,
     time_limit: float | None = None,
@@ -49,7 +50,7 @@ def cluster(
 
     Parameters
     ----------
-    graph, directed
+    graph, directed, bipartite
         As `as_graph` takes them.
     groups, max_groups
         The number of groups, or the most that the spectrum and the likelihood may choose.
@@ -69,7 +70,7 @@ def cluster(
     check_whole(1, groups=groups, max_groups=max_groups)
     check_whole(0, seed=seed)
     control, rng = Control.of_call(control, time_limit), np.random.default_rng(seed)
-    meaning = interpret(as_graph(graph, directed=directed), weights)
+    meaning = interpret(as_graph(graph, directed=directed, bipartite=bipartite), weights)
     graph = meaning.graph
     check_groups(graph, groups)
     if method == "spectral":

@@ -39,6 +39,7 @@ def infer(
     method: Method = "belief_propagation",
     weights: Weights = "ignore",
     directed: bool | None = None,
+    bipartite: bool | None = None,
     restarts: int | None = None,
     tolerance: float | None = None,
     max_sweeps: int | None = None,
@@ -53,7 +54,7 @@ def infer(
 
     Parameters
     ----------
-    graph, directed
+    graph, directed, bipartite
         As `as_graph` takes them.
     groups, max_groups
         The number of groups, or the most that any level may have.
@@ -85,7 +86,7 @@ def infer(
     control, rng = Control.of_call(control, time_limit), np.random.default_rng(seed)
     if model is not None:
         check_model(model)
-    meaning = interpret(as_graph(graph, directed=directed), weights, model)
+    meaning = interpret(as_graph(graph, directed=directed, bipartite=bipartite), weights, model)
     graph = meaning.graph
     model = check_request(graph, groups, model, degree_corrected)
 

@@ -47,6 +47,7 @@ class GroupedNode(BaseModel):
     probability: float = Field(description="Of its own group.")
     degree: int | None = Field(description="Its edges, in and out. Null in jobs of release 0.1.")
     likeliest: list[LikelyGroup] | None = Field(default=None, description="In their place, if there are more.")
+    side: int | None = Field(default=None, description="0 or 1. Only in a two-sided graph.")
 
 
 class Level(Agreement):
@@ -160,4 +161,5 @@ def grouping_outcome(
         node_count=len(grouping.memberships),
     )
     network = work.network
-    return Outcome(described, Answers(network.ids, node_degrees(network.graph), [*grouping.levels], grouping.groups))
+    degrees, side = node_degrees(network.graph), network.graph.side
+    return Outcome(described, Answers(network.ids, degrees, [*grouping.levels], grouping.groups, side=side))

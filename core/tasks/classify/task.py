@@ -11,6 +11,7 @@ from core.fitting.meaning import interpret
 from core.formats.beliefs import as_priors, read_potential
 from core.formats.node_values import as_features, as_labels
 from core.formats.objects import as_graph
+from core.formats.sided_ids import SidedIds
 from core.kernels.compiled import reproducible
 from core.kernels.likeliest import likeliest
 from core.tasks.classify import blending
@@ -87,6 +88,7 @@ def classify(
     priors: Any = None,
     classes: int | None = None,
     directed: bool | None = None,
+    bipartite: bool | None = None,
     seed: int = 0,
     time_limit: float | None = None,
     control: Control | None = None,
@@ -95,7 +97,7 @@ def classify(
 
     Parameters
     ----------
-    graph, directed
+    graph, directed, bipartite
         As `as_graph` takes them.
     known
         A label for each node, with None for the unknown ones; a dict or pandas Series from node to label; or an array
@@ -119,11 +121,11 @@ def classify(
     method = chosen_method(method, classifier=classifier, aggregates=aggregates, potential=potential, priors=priors)
     classifier, aggregates = iterative_options(classifier, aggregates)
     check_whole(0, seed=seed, classes=classes)
-    control, graph = Control.of_call(control, time_limit), as_graph(graph, directed=directed)
+    control, graph = Control.of_call(control, time_limit), as_graph(graph, directed=directed, bipartite=bipartite)
     known, names, potential, priors = _by_number(graph, known, classes, potential, priors)
     check_request(graph, len(names), method, potential)
     with blame("features"):
-        features = None if features is None else as_features(features, graph.node_count, graph.ids)
+        features = None if features is None else as_features(features, graph.node_count, graph.ids, SidedIds.of(graph))
 
     control.report("preparing", 0.02)
     validation: list[blending.Validation] = []
@@ -156,7 +158,7 @@ def _by_number(
 ) -> tuple[Ints, list[Any], Floats | None, Floats | None]:
     """The known labels as numbers, the classes' names, and the potential and the priors in their order."""
     with blame("known"):
-        codes, names = as_labels(known, graph.node_count, graph.ids)
+        codes, names = as_labels(known, graph.node_count, graph.ids, SidedIds.of(graph))
         count = max(int(codes.max()) + 1, classes or 0)
         if not count:
             raise InputError("It labels no node.")
