@@ -5,20 +5,21 @@ import polars as pl
 
 from core.formats import words
 from core.formats.edge_table import EdgeTable
-from core.formats.matrix import matrix_edges
+from core.formats.matrix import matrix_edges, without_gaps
 from core.formats.options import NO_COLUMN, ReadOptions
-from core.formats.rectangle import is_rectangle, row_and_column_names, with_column_names
+from core.formats.rectangle import has_row_names, is_rectangle, row_and_column_names, with_column_names
 from core.formats.table import Table
 from core.things.arrays import Floats
 from core.things.errors import InputError
 
+MIRRORED_ENTRIES = 10  # fewer may be symmetric by chance
 _NO_MATRIX = "An adjacency matrix must hold only numbers, but for the names above and beside them."
 
 
 def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
     """`table` as a matrix. None if it is likelier to be a list of edges, and `options` do not say otherwise."""
     width, forced, edges = len(table.columns), options.format == "adjacency", None
-    if not forced and width < 3 and len(table) > 1:
+    if options.format == "edgelist" or options.source is not None or (not forced and width < 3 and len(table) > 1):
         return None
     if forced or len(table) <= width + 3 or (width > 4 and table.first_row[0] is None):
         named = table if table.names is not None else table.with_header()
@@ -34,11 +35,10 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
 
 
 def _matrix(table: Table, columns: list[int]) -> Floats | None:
-    """An empty cell is no edge."""
     numbers = [column for index in columns if (column := table.numbers(index)) is not None]
     if len(numbers) < len(columns) or not len(table):
         return None
-    return np.nan_to_num(np.column_stack(numbers), copy=False, posinf=np.inf, neginf=-np.inf)
+    return without_gaps(np.array(numbers).T)
 
 
 def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable | None:
@@ -71,7 +71,7 @@ def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | 
     names, width = named.names or [], len(table.columns)
     are_weights = all(map(words.is_number, names)) and not all(name.isdigit() for name in names)
     could_be_ids = not are_weights and (forced or (width > 3 and not words.look_like_names(list(names))))
-    if len(named) == len(set(names)) == width and could_be_ids:
+    if len(named) == len(set(names)) == width and could_be_ids and not has_row_names(named):
         ids, body = pl.Series(names), named
     elif table.names is None and len(table) == width:
         ids, body = pl.int_range(width, eager=True), table
@@ -96,16 +96,24 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
         and (table.names is None or table.without_row_numbers() is not table)
     ):
         return matrix_edges("adjacency", matrix, columns if table.names else rows)
-    _check_whole(table, matrix)
+    if not bipartite:
+        _check_whole(table, matrix, rows, columns)
     edges = matrix_edges("adjacency", matrix, rows, columns)
     edges.end_names = (table.names[0], "") if first and table.names else ()
     return edges
 
 
-def _check_whole(table: Table, matrix: Floats) -> None:
+def _check_whole(table: Table, matrix: Floats, rows: pl.Series, columns: pl.Series) -> None:
     """What is left of a matrix that was cut short is a rectangle too."""
     last = table.columns[-1]
     if last.null_count() == 1 and last[-1] is None and not any(column[:-1].null_count() for column in table.columns):
         raise InputError(
-            f"The row on line {table.lines[-1]} is short. The file may be cut short: complete or remove it."
+            f"The row on line {table.lines[-1]} is short. The file may be cut short. If not, set bipartite=true."
+        )
+    square = matrix[:, : len(matrix)]
+    is_top = len(square) < matrix.shape[1] and rows.cast(pl.String).equals(columns.cast(pl.String).head(len(rows)))
+    if is_top and np.count_nonzero(np.triu(square, 1)) >= MIRRORED_ENTRIES and np.allclose(square, square.T):
+        raise InputError(
+            f"These are the first {len(rows):,} rows of a symmetric matrix of {len(columns):,}, so the file may be cut "
+            "short. Send it whole, or set bipartite=true if its rows and columns name different things."
         )

@@ -25,7 +25,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
         raise InputError(
             f"Line {table.lines[0]} has one cell, but an edge needs two, separated by a comma, tab, semicolon or space."
         )
-    if options.format != "edgelist" and options.source is None and (matrix := read_adjacency(table, options)):
+    if matrix := read_adjacency(table, options):
         return matrix
     if table.names is None and _has_header(table, options):
         table = table.with_header()

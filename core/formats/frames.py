@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
+
+from core.things.arrays import Floats
 
 LARGEST_WHOLE = 2**53  # that a float holds exactly
 
@@ -17,6 +20,20 @@ def columns_of(frame: Any) -> list[pl.Series]:
     if isinstance(frame, pl.DataFrame):
         return [_plain(column) for column in frame]
     return [_plain(_from_pandas(column)) for _, column in frame.items()]
+
+
+def numbers_of(frame: Any) -> Floats | None:
+    """`frame` as a matrix with NaN in its empty cells, or None if a column holds anything but numbers."""
+    if isinstance(frame, pl.DataFrame):
+        is_numeric = all(kind.is_numeric() or kind == pl.Boolean for kind in frame.dtypes)
+        return frame.cast(pl.Float64).to_numpy() if is_numeric else None
+    frame = frame.infer_objects()
+    return frame.to_numpy(float, na_value=np.nan) if all(kind.kind in "biuf" for kind in frame.dtypes) else None
+
+
+def column_slice(frame: Any, chosen: slice) -> Any:
+    """The `chosen` columns of `frame`, as a frame."""
+    return frame[:, chosen] if isinstance(frame, pl.DataFrame) else frame.iloc[:, chosen]
 
 
 def _from_pandas(column: Any) -> pl.Series:

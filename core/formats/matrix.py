@@ -13,7 +13,7 @@ from core.formats.content import reading
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Format, Limits
 from core.formats.sided_ids import MATRIX_PREFIXES, told_apart
-from core.things.arrays import Array, Ints
+from core.things.arrays import Array, Floats, Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
 
@@ -87,6 +87,11 @@ def listed_edges(array: Array) -> Ints | None:
 def _are_node_numbers(values: Array) -> bool:
     """Whole numbers, and not all of them 0 or 1."""
     return bool(values.size and values.min() >= 0 and 1 < values.max() < 2**53 and (values == np.round(values)).all())
+
+
+def without_gaps(matrix: Floats) -> Floats:
+    """`matrix` with zero for NaN: an empty cell of a table is no edge."""
+    return np.where(gaps, 0, matrix) if (gaps := np.isnan(matrix)).any() else matrix
 
 
 def entries_of(matrix: sparse.sparray | Array, two_sided: bool) -> Edges:

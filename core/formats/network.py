@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from core.formats.adjacency import read_adjacency
 from core.formats.content import detect, parse_json, unpack
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
@@ -19,6 +20,7 @@ from core.formats.records import read_json_graph, read_markup
 from core.formats.sided_ids import SidedIds
 from core.formats.sides import NOTICED, find_sides, marked_sides, notes_on_shared_numbers, with_ends_apart
 from core.formats.table import read_table
+from core.formats.wide import read_wide_table
 from core.formats.words import holds_classes, one_spelling
 from core.things.arrays import Ints
 from core.things.edges import Edges, are_mutual, join
@@ -245,6 +247,10 @@ def _read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
             return read_pajek(data, limits)
         case "mtx" | "npz":
             return read_matrix_graph(data, kind, limits)
+        case "edgelist" | "adjacency" if (wide := read_wide_table(data, limits)) and (
+            matrix := read_adjacency(wide, options)
+        ):
+            return matrix
         case _:
             return read_edge_list(read_table(data, limits, options.sheet), options)
 

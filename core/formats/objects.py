@@ -9,8 +9,8 @@ from scipy import sparse
 
 from core.formats import words
 from core.formats.edge_list import read_edge_list
-from core.formats.frames import columns_of, is_frame
-from core.formats.matrix import entries_of, listed_edges
+from core.formats.frames import column_slice, columns_of, is_frame, numbers_of
+from core.formats.matrix import entries_of, listed_edges, without_gaps
 from core.formats.network import Network, assemble
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.records import text_column
@@ -18,7 +18,7 @@ from core.formats.rectangle import EDGE_COLUMNS
 from core.formats.sided_ids import MATRIX_PREFIXES, told_apart
 from core.formats.sides import MARKERS, find_sides, marked_sides
 from core.formats.table import Table
-from core.things.arrays import Ints
+from core.things.arrays import Floats, Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
 from core.things.graph import Graph, check_size
@@ -122,31 +122,36 @@ def _from_matrix(matrix: Any, options: ReadOptions, ids: list[Any] | None = None
     )
 
 
-def _with_row_names(frame: Any) -> tuple[list[pl.Series], list[Any], list[Any] | None]:
-    """The columns, their names, and the rows' names: an index that is no mere count, or a first column of text."""
-    columns, names = columns_of(frame), list(frame.columns)
-    index = getattr(frame, "index", None)
+def _with_row_names(frame: Any) -> tuple[Floats | None, list[Any], list[Any] | None]:
+    """The cells if they are numbers, the columns' names, and the rows'.
+
+    Rows are named by an index that is no mere count, or by a first column of text.
+    """
+    names, index = list(frame.columns), getattr(frame, "index", None)
     if index is not None and (list(index) != list(range(len(frame))) or frame.columns.name is not None):
-        return columns, names, list(index)
-    if len(columns) > 2 and columns[0].dtype == pl.String and columns[0].is_unique().all():
-        return columns[1:], names[1:], columns[0].to_list()
-    return columns, names, None
+        return numbers_of(frame), names, list(index)
+    if len(names) > 2:
+        (first,) = columns_of(column_slice(frame, slice(1)))
+        if first.dtype == pl.String and first.is_unique().all():
+            return numbers_of(column_slice(frame, slice(1, None))), names[1:], first.to_list()
+    return numbers_of(frame), names, None
 
 
 def _is_matrix(frame: Any) -> bool:
     """Whether a frame of numbers cannot be a list of edges. One that could be either is refused."""
-    columns, names, rows = _with_row_names(frame)
-    texts = list(map(str, frame.columns))
-    if words.name_ends(texts) or not all(column.dtype.is_numeric() for column in columns):
+    if words.name_ends(list(map(str, frame.columns))):
+        return False
+    cells, names, rows = _with_row_names(frame)
+    if cells is None:
         return False
     if rows is not None and sorted(map(str, rows)) == sorted(map(str, names)):
         return True
     is_crosstab = getattr(frame.columns, "name", None) is not None
-    if is_crosstab or len(columns) > EDGE_COLUMNS or (rows is None and len(frame) == len(columns) > 2):
+    if is_crosstab or len(names) > EDGE_COLUMNS or (rows is None and len(frame) == len(names) > 2):
         return True
-    if all(column.drop_nulls().cast(pl.Float64).is_in([0.0, 1.0]).all() for column in columns) and len(frame) > 2:
+    if np.isin(without_gaps(cells), (0, 1)).all() and len(frame) > 2:
         return True
-    if rows is not None and len(columns) == len(texts) and not all(isinstance(row, int) for row in rows):
+    if rows is not None and len(names) == len(frame.columns) and not all(isinstance(row, int) for row in rows):
         raise InputError(
             "This data frame could be a list of edges or a matrix. For edges, name the ends with as_graph's `source` "
             "and `target`. For a matrix, give a sparse one."
@@ -155,14 +160,16 @@ def _is_matrix(frame: Any) -> bool:
 
 
 def _from_matrix_frame(frame: Any, options: ReadOptions) -> Graph:
-    """An empty cell is no edge. Rows without names of their own stand as the columns do."""
-    columns, names, rows = _with_row_names(frame)
-    matrix = np.column_stack([column.cast(pl.Float64).fill_nan(0).fill_null(0) for column in columns])
+    """Rows without names of their own stand as the columns do."""
+    cells, names, rows = _with_row_names(frame)
+    assert cells is not None
+    matrix = without_gaps(cells)
     if rows is None and len(frame) == len(names) and not options.bipartite:
         return _from_matrix(matrix, options, names)
     rows, place = rows or list(range(len(frame))), {str(name): index for index, name in enumerate(names)}
     if sorted(map(str, rows)) == sorted(place) and len(place) == len(names) and not options.bipartite:
-        return _from_matrix(matrix[:, [place[str(row)] for row in rows]], options, rows)
+        order = [place[str(row)] for row in rows]
+        return _from_matrix(matrix if order == sorted(order) else matrix[:, order], options, rows)
     as_text = pl.Series(map(str, rows)), pl.Series(map(str, names))
     apart = pl.concat(told_apart(*as_text, MATRIX_PREFIXES))
     ids = rows + names if apart.equals(pl.concat(as_text)) else apart.to_list()

@@ -21,7 +21,7 @@ NOTICED = (
     "The graph was found to have two sides: every edge joins them, in too many cycles for chance. "
     "Set bipartite=false to do without."
 )
-FEWEST_LOOPS = 3  # one or two may be roots, such as the head of a firm who reports to nobody else
+FEWEST_LOOPS = 3  # one or two may be roots, such as the head of a firm who is listed as their own manager
 CHANCE_FACTOR = 3  # a count within this factor of what chance gives is taken to be chance's
 
 
