@@ -63,6 +63,8 @@ def test_users_and_films_that_are_numbered_alike_stay_apart():
     assert set(edge_frame(network.graph, network.ids).rows()) == expected
     assert sizes(network.graph) == sizes(as_graph(pd.read_csv(io.BytesIO(RATINGS)))) == [USERS, FILMS]
     assert any("bipartite=false" in note for note in network.reading.notes)
+    backwards = table("timestamp,movieId,userId", [(10**9 + k, *pair[::-1]) for k, pair in enumerate(PAIRS)])
+    assert sizes(read(backwards).graph) == [FILMS, USERS]
     merged = read(RATINGS, bipartite=False).graph
     assert (merged.node_count, merged.side) == (USERS, None)
 
@@ -152,6 +154,7 @@ LAYOUTS = {
     "names above": lambda frame: frame.add_prefix("film").to_csv(index=False),
     "names beside": lambda frame: frame.add_prefix("bird", axis=0).to_csv(header=False),
     "a named corner": lambda frame: frame.add_prefix("bird", axis=0).add_prefix("isle").to_csv(index_label="species"),
+    "ids": lambda frame: frame.rename(columns=lambda k: f"V{k + 1}").to_csv(index_label="id"),
     "pivot": lambda frame: frame.rename(columns=lambda k: 3 * k + 2).to_csv(index_label="userId"),
 }
 
@@ -181,6 +184,12 @@ def test_edges_with_more_columns_are_no_matrix(layout, extras):
     assert (graph.node_count, graph.edge_count, graph.side) == (34, 78, None)
 
 
+def test_words_that_head_edges_may_be_columns_of_a_matrix():
+    frame = pd.DataFrame(CELLS["ones"]).add_prefix("word").rename(columns={"word3": "from", "word9": "to"})
+    graph = read(frame.add_prefix("letter", axis=0).to_csv().encode()).graph
+    assert (sizes(graph), graph.edge_count) == ([USERS, FILMS], len(PAIRS))
+
+
 def test_a_table_that_could_be_edges_or_a_matrix_is_refused():
     cells = np.random.default_rng(0).integers(1, 30, (50, 6))
     with pytest.raises(InputError, match="format=adjacency or format=edgelist"):
@@ -194,6 +203,22 @@ def test_a_matrix_that_is_cut_short_is_no_rectangle():
     for end in (len(whole) // 2, whole.index(b"\n20,") + 1):
         with pytest.raises(InputError, match="cut short"):
             read(whole[:end])
+
+
+@pytest.mark.parametrize(
+    ("cause", "spoil"),
+    [
+        ("line 2 has '#DIV/0!'", lambda frame: frame.astype(object).assign(isle0=["#DIV/0!", *frame.isle0[1:]])),
+        ("line 2 has 'rare' in remark", lambda frame: frame.assign(remark="rare")),
+        ("Two rows of the matrix are called 'bird0'", lambda frame: frame.rename(index={"bird1": "bird0"})),
+        ("last row of the matrix is the sum", lambda frame: pd.concat([frame, frame.sum().to_frame("Total").T])),
+        ("last column of the matrix is the sum", lambda frame: frame.assign(All=frame.sum(axis=1))),
+    ],
+)
+def test_a_flawed_matrix_is_no_list_of_edges(cause, spoil):
+    frame = pd.DataFrame(CELLS["sparse counts"]).add_prefix("bird", axis=0).add_prefix("isle")
+    with pytest.raises(InputError, match=cause):
+        read(spoil(frame).to_csv(index_label="species").encode())
 
 
 @pytest.mark.parametrize("layout", ["pandas", "no index", "bare", "R"])
@@ -326,6 +351,8 @@ def test_a_plain_id_works_where_it_is_on_one_side():
     assert labels(b"movieId,genre\n1,x\n30,y\n") == {"right:1": "x"}
     with pytest.raises(InputError, match=r"'2' is a node on each side.*'left:2'.*`side`.*userId or movieId"):
         labels(b"30,x\n2,y\n")
+    with pytest.raises(InputError, match="not 'rihgt'"):
+        labels(b"node,side,genre\n1,left,x\n2,left,y\n2,rihgt,x\n")
 
 
 def test_a_column_of_other_sides_is_a_label():

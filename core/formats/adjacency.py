@@ -8,12 +8,11 @@ from core.formats.edge_table import EdgeTable
 from core.formats.matrix import matrix_edges, without_gaps
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.rectangle import has_row_names, is_rectangle, row_and_column_names, with_column_names
-from core.formats.table import Table
+from core.formats.table import MISSING, Table, as_numbers
 from core.things.arrays import Floats
 from core.things.errors import InputError
 
-MIRRORED_ENTRIES = 10  # fewer may be symmetric by chance
-_NO_MATRIX = "An adjacency matrix must hold only numbers, but for the names above and beside them."
+CONVINCING_ENTRIES = 10  # fewer may be symmetric, or add up, by chance
 
 
 def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
@@ -41,6 +40,20 @@ def _matrix(table: Table, columns: list[int]) -> Floats | None:
     return without_gaps(np.array(numbers).T)
 
 
+def _required_matrix(table: Table, columns: list[int]) -> Floats:
+    if not (columns and len(table)):
+        raise InputError("The matrix has names but no numbers.")
+    if (matrix := _matrix(table, columns)) is not None:
+        return matrix
+    index = next(index for index in columns if table.numbers(index) is None)
+    column, name = table.columns[index], table.name_of(index)
+    row = (as_numbers(column, name).is_null() & ~column.is_in(MISSING)).arg_max() or 0
+    raise InputError(
+        f"A matrix holds only numbers, but for the names above and before them, and line {table.lines[row]} has "
+        f"{column[row][:40]!r} in {name}. Correct that, or set format=edgelist if the table lists edges."
+    )
+
+
 def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable | None:
     """Where most of the header's names also run down a column, all must, unless they are numbers or of two sides."""
     header = table.names or []
@@ -51,9 +64,7 @@ def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable
     above = {spelled(name): index for index, name in enumerate(header) if index != beside}
     down = [spelled(name or "") for name in ids]
     if len(above) > 1 and sorted(down) == sorted(above) and len(above) == len(header) - 1:
-        if (matrix := _matrix(table, [above[name] for name in down])) is None:
-            raise InputError(_NO_MATRIX)
-        return matrix_edges("adjacency", matrix, ids)
+        return matrix_edges("adjacency", _required_matrix(table, [above[name] for name in down]), ids)
     shared = above.keys() & down
     alike = len(shared) >= max(min(len(above), len(down)) // 2, 3) or (len(above) > 3 and 0 < len(shared) == len(down))
     is_counted = all(map(words.is_number, shared)) and (header[beside] or len(above) != len(down))
@@ -88,8 +99,7 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
     """Two sides. But the rows of a square that R or pandas has merely numbered stand as its columns do."""
     rows, columns = row_and_column_names(table)
     first = len(table.columns) - len(columns)
-    if not len(columns) or (matrix := _matrix(table, list(range(first, len(table.columns))))) is None:
-        raise InputError(_NO_MATRIX)
+    matrix = _required_matrix(table, list(range(first, len(table.columns))))
     if (
         len(rows) == len(columns)
         and not bipartite
@@ -98,9 +108,21 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
         return matrix_edges("adjacency", matrix, columns if table.names else rows)
     if not bipartite:
         _check_whole(table, matrix, rows, columns)
+        _check_no_totals(matrix)
     edges = matrix_edges("adjacency", matrix, rows, columns)
     edges.end_names = (table.names[0], "") if first and table.names else ()
     return edges
+
+
+def _check_no_totals(matrix: Floats) -> None:
+    for what, lines in (("row", matrix), ("column", matrix.T)):
+        if np.count_nonzero(lines[:-1]) >= CONVINCING_ENTRIES and np.allclose(
+            lines[:-1].sum(axis=0), lines[-1], rtol=1e-3, atol=0
+        ):
+            raise InputError(
+                f"The last {what} of the matrix is the sum of the others. "
+                "Remove it, or set bipartite=true if it is a node."
+            )
 
 
 def _check_whole(table: Table, matrix: Floats, rows: pl.Series, columns: pl.Series) -> None:
@@ -112,7 +134,7 @@ def _check_whole(table: Table, matrix: Floats, rows: pl.Series, columns: pl.Seri
         )
     square = matrix[:, : len(matrix)]
     is_top = len(square) < matrix.shape[1] and rows.cast(pl.String).equals(columns.cast(pl.String).head(len(rows)))
-    if is_top and np.count_nonzero(np.triu(square, 1)) >= MIRRORED_ENTRIES and np.allclose(square, square.T):
+    if is_top and np.count_nonzero(np.triu(square, 1)) >= CONVINCING_ENTRIES and np.allclose(square, square.T, atol=0):
         raise InputError(
             f"These are the first {len(rows):,} rows of a symmetric matrix of {len(columns):,}, so the file may be cut "
             "short. Send it whole, or set bipartite=true if its rows and columns name different things."

@@ -125,6 +125,8 @@ def _parts(table: Table, options: ReadOptions) -> dict[str, int]:
         and table.columns[spare[0]].is_unique().all()
     ):
         spare.pop(0)
+    if names:  # a time is the last column to be taken for an end
+        spare.sort(key=lambda index: bool(words.TIME.fullmatch(words.plain(names[index]))))
     for part in ("source", "target"):
         if part not in parts:
             if not spare:

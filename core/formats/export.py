@@ -24,7 +24,7 @@ def edge_frame(graph: Graph, ids: pl.Series, edges: Edges | None = None) -> pl.D
     """The edges of `graph`, or these `edges` of it, between its nodes' `ids`."""
     edges = graph.edges if edges is None else edges
     source, target = edges.source, edges.target
-    if graph.side is not None and not graph.directed:  # a column for each side, so that it reads back the same
+    if graph.side is not None and any(graph.side_names) and not graph.directed:  # a column for each, as it came
         turned = graph.side[source] == 1
         source, target = np.where(turned, target, source), np.where(turned, source, target)
     columns = {"source": ids.gather(source), "target": ids.gather(target)}

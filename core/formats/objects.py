@@ -139,7 +139,7 @@ def _with_row_names(frame: Any) -> tuple[Floats | None, list[Any], list[Any] | N
 
 def _is_matrix(frame: Any) -> bool:
     """Whether a frame of numbers cannot be a list of edges. One that could be either is refused."""
-    if words.name_ends(list(map(str, frame.columns))):
+    if words.named_ends(list(map(str, frame.columns))):
         return False
     cells, names, rows = _with_row_names(frame)
     if cells is None:

@@ -1,7 +1,5 @@
 """A table of numbers that is no square with one set of names: a two-sided matrix, or else a list of edges."""
 
-import re
-
 import numpy as np
 import polars as pl
 
@@ -15,6 +13,7 @@ EDGE_COLUMNS = 4  # source, target, weight and label
 WIDEST_EDGE_LIST = 20  # columns of nothing but whole numbers, whose ends have no telling names
 SAMPLE_ROWS = 500
 EMPTY_SHARE = 0.2  # of the rows. A sparse matrix has more that begin with zeros, and no graph loops so at node 0
+MOSTLY = 0.75
 LIKE_SIZE = 4  # the factor within which two columns' largest numbers are alike
 
 
@@ -24,7 +23,7 @@ def with_column_names(table: Table, header: bool | None) -> Table:
         return table
     corner, *cells = table.first_row
     is_worded = any(cell and not words.is_number(cell) and cell not in MISSING for cell in cells)
-    has_corner = corner is None and all(cells) and table.columns[0].null_count() == 1
+    has_corner = corner is None and table.columns[0].null_count() == 1
     # pandas numbers the columns, or heads those of a pivot table by sorted ids.
     numbers = np.array([int(cell) for cell in cells if cell and cell.isascii() and cell.isdigit() and len(cell) < 19])
     rises = len(numbers) == len(cells) and (np.diff(numbers) > 0).all()
@@ -35,7 +34,7 @@ def with_column_names(table: Table, header: bool | None) -> Table:
 def has_row_names(table: Table) -> bool:
     """Whether the first column of `table` names its rows, by its header or by what it holds."""
     column, corner = table.columns[0], None if table.names is None else table.names[0]
-    if corner is not None and words.plain(corner) in ("", "unnamed0"):
+    if corner is not None and words.is_unnamed(corner):
         return True
     if (numbers := table.head(SAMPLE_ROWS).numbers(0)) is None:
         return True
@@ -53,17 +52,21 @@ def is_rectangle(table: Table) -> bool:
     The columns of a matrix are alike, where the ends of edges stand out from what follows them.
     """
     names = table.names or []
-    if len(table) < 2 or words.name_ends(names):
+    if len(table) < 2:
         return False
+    if named := words.named_ends(names):  # but the columns of a matrix may be any words, such as "from" and "to"
+        return len(names) > WIDEST_EDGE_LIST and _is_numbers_without_ids(table.spread(SAMPLE_ROWS), named)
+    has_corner = bool(names) and words.is_unnamed(names[0])
     first = int(has_row_names(table))
     width = len(table.columns) - first
     sample = table.spread(SAMPLE_ROWS)
     columns = [sample.numbers(index) for index in range(first, first + min(width, 2 * WIDEST_EDGE_LIST))]
-    if width < 3 or any(column is None for column in columns) or (first and not table.columns[0].is_unique().all()):
+    if width < 3:
         return False
+    if any(column is None for column in columns) or (first and not table.columns[0].is_unique().all()):
+        return width > EDGE_COLUMNS and _is_numbers_without_ids(sample, [1, 2] if has_corner else [0, 1])
     cells = np.nan_to_num(np.array(columns, float).T)
     # Under an empty corner, the ends would follow the row names. Else the row names would be the first ends.
-    has_corner = bool(names) and not words.plain(names[0]).removeprefix("unnamed0")
     ends, rest = np.hsplit(cells, [1 if first and not has_corner else 2])
     if has_corner and width >= EDGE_COLUMNS and table.without_row_numbers() is table:
         return True
@@ -73,7 +76,7 @@ def is_rectangle(table: Table) -> bool:
         return True
     if not _are_whole(rest):
         return False
-    if width > WIDEST_EDGE_LIST or _are_a_series(names[first:]):
+    if width > WIDEST_EDGE_LIST or words.are_a_series(names[first:]):
         return True
     if 1 / LIKE_SIZE <= np.median(rest.max(axis=0)) / ends.max() <= LIKE_SIZE:
         raise InputError(
@@ -81,6 +84,15 @@ def is_rectangle(table: Table) -> bool:
             "their ends. Say which with format=adjacency or format=edgelist."
         )
     return False
+
+
+def _is_numbers_without_ids(table: Table, ends: list[int]) -> bool:
+    """Whether `table` is mostly numbers, and those in the columns that would be an edge's `ends` cannot be ids."""
+    shown = {*ends, *range(min(len(table.columns), 2 * WIDEST_EDGE_LIST))}
+    columns = {index: table.columns[index].cast(pl.Float64, strict=False) for index in shown}
+    numeric = {index for index, column in columns.items() if column.count() >= MOSTLY * len(column)}
+    cells = [np.nan_to_num(columns[index].to_numpy()) for index in ends if index in numeric]
+    return bool(cells) and len(numeric) >= MOSTLY * len(shown) and not _could_be_ids(np.column_stack(cells))
 
 
 def _could_be_ids(cells: Floats) -> bool:
@@ -95,11 +107,6 @@ def _are_whole(cells: Floats) -> bool:
     return bool((cells == np.trunc(cells)).all())
 
 
-def _are_a_series(names: list[str]) -> bool:
-    """As V1, V2, … are."""
-    return len({re.sub(r"\d+$", "#", name) for name in names}) == 1
-
-
 def row_and_column_names(table: Table) -> tuple[pl.Series, pl.Series]:
     """Those of the matrix `table`, whose cells are in its last columns. Without names they are numbered from 0."""
     first = int(has_row_names(table))
@@ -107,6 +114,8 @@ def row_and_column_names(table: Table) -> tuple[pl.Series, pl.Series]:
     width = len(table.columns) - first
     columns = pl.Series(table.names[first:]) if table.names else pl.int_range(width, eager=True)
     for what, names in (("rows", rows), ("columns", columns)):
+        if (names.cast(pl.String) == "").any():
+            raise InputError(f"One of the {what} of the matrix has no name. Give it one, or remove it.")
         if len(repeated := names.filter(names.is_duplicated())):
             raise InputError(
                 f"Two {what} of the matrix are called {str(repeated[0])[:40]!r}. "

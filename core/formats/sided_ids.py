@@ -108,10 +108,13 @@ class SidedIds:
     def _said(self, keys: pl.Series, column: pl.Series) -> Ints | None:
         """The sides that `column` gives to `keys`. None if it is about something else, such as a party's side."""
         cells = column.cast(pl.String).str.to_lowercase().replace("na", None)
-        if not cells.drop_nulls().is_in(list(_SIDE_OF)).all():
+        position = locate(self.ids, keys)
+        if len(strays := cells.filter(~cells.is_in(list(_SIDE_OF)))):
+            if self.prefixes and 2 * len(strays) < len(cells) and (position == ABSENT).all():
+                raise InputError(f"A `side` is 0 or 1, or left or right, and not {strays[0][:40]!r}. Correct it.")
             return None
         said = cells.replace_strict(_SIDE_OF, default=NO_SIDE, return_dtype=pl.Int8).to_numpy()
-        known = self._side_of(locate(self.ids, keys))
+        known = self._side_of(position)
         disagrees = ((said != known) & (said != NO_SIDE) & (known != NO_SIDE)).any()
         return None if disagrees and cells.n_unique() > 1 and keys.is_unique().all() else said
 

@@ -67,7 +67,7 @@ class Table:
 
     def without_row_numbers(self) -> "Table":
         """R and pandas write a first column without a name."""
-        unnamed = self.names is not None and words.plain(self.names[0]) in ("", "unnamed0")
+        unnamed = self.names is not None and words.is_unnamed(self.names[0])
         if not (unnamed and self.names and len(self.columns) > 2 and _are_row_numbers(self.columns[0])):
             return self
         return replace(

@@ -21,6 +21,7 @@ NODE = re.compile(
 ID = re.compile(r"(node|vertex)(id|name)?|id")
 WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count|rating)")
 LABEL = re.compile(r"(edge)?labels?")
+TIME = re.compile(r"time(stamp)?|date(time)?")
 SIDE = re.compile(r"(cavity)?side")
 CLASS = re.compile(r"labels?|class|group|community|cluster|category|truth|block|type")
 
@@ -42,12 +43,25 @@ def look_like_names(cells: list[str | None]) -> bool:
     return known >= min(2, len(cells)) or (len(cells) > 1 and all(map(is_kind, cells[:2])))
 
 
-def name_ends(names: list[str]) -> bool:
-    """Whether `names` head a list of edges: they include a source and a target, or begin as such headers do."""
-    named = [name for name in names if plain(name) not in ("", "unnamed0")]
-    has_both = find(SOURCE, named) is not None and find(TARGET, named) is not None
-    numbers_on = len(named) > 2 and len({re.sub(r"\d+$", "#", name) for name in named[:3]}) == 1  # V1, V2, V3
-    return has_both or (len(named) > 1 and look_like_names(list(named[:2])) and not numbers_on)
+def named_ends(names: list[str]) -> list[int]:
+    """The places of an edge's two ends, if `names` have a source and a target, or begin as headers of edges do."""
+    source, target = find(SOURCE, names), find(TARGET, names)
+    if source is not None and target is not None:
+        return [source, target]
+    first = int(bool(names) and is_unnamed(names[0]))
+    ends = names[first : first + 2]
+    run_on = any(len(three := names[k : k + 3]) == 3 and are_a_series(three) for k in (first, first + 1))
+    return [first, first + 1] if len(ends) == 2 and look_like_names(list(ends)) and not run_on else []
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether `name` is what R or pandas leaves above the names of the rows."""
+    return plain(name) in ("", "unnamed0")
+
+
+def are_a_series(names: list[str]) -> bool:
+    """Whether `names` differ only in their numbers, as V1, V2 and V3 do."""
+    return len({re.sub(r"\d+$", "#", name) for name in names}) == 1
 
 
 def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) -> bool:

@@ -60,7 +60,7 @@ class Graph:
     side: Ints | None = field(default=None, repr=False)
     ids: Any = field(default=None, repr=False)
     cleanup: Cleanup = field(default_factory=Cleanup)
-    side_names: tuple[str, ...] = ()
+    side_names: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
     def from_edges(
