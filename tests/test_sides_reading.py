@@ -372,6 +372,13 @@ def test_nodes_features_and_priors_tell_the_sides_apart():
     assert priors[[user, film]].tolist() == [[1, 0], [0, 1]]
 
 
+def test_columns_of_unlike_ids_keep_them():
+    graph = as_graph(pd.DataFrame({"user": [1, 2, 2], "item": [10, 10, 11]}))
+    assert sides(graph) == [{1, 2}, {10, 11}]
+    network = read(b"user,item\n1,a\n2,a\n2,007\n")
+    assert (sides(network.graph), len(network.listed)) == ([{"1", "2"}, {"a", "007"}], 0)
+
+
 def test_a_new_node_never_takes_the_id_of_the_other_side():
     network = read(b"user,item\n1,10\n2,11\n", b"item,colour\n1,red\n10,blue\n")
     assert dict(network.nodes.drop_nulls().rows()) == {"right:1": "red", "10": "blue"}

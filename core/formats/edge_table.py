@@ -21,6 +21,7 @@ class EdgeTable:
     attributes: list[pl.Series] = field(default_factory=list)  # of `nodes`
     first_side: pl.Series | None = None  # its nodes, if the file declares two sides
     is_matrix: bool = False  # then the rows are its entries, and their ends are places in `nodes`
+    is_numbered: bool = False  # then the ends are places in `nodes` too, which the file itself does not list
     columns: dict[str, str] = field(default_factory=dict)  # which column played which part
     end_names: tuple[str, ...] = ()  # the headers of the source and the target, if the file has them
     notes: list[str] = field(default_factory=list)

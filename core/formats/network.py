@@ -84,7 +84,7 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
     limits.check("edges", least, f"The graph has at least {least:,} edges")
     if not row_count:
         raise InputError("The graph has no edges. Send at least one.")
-    edges = with_ends_apart(edges, options.bipartite)
+    edges = with_ends_apart(edges, options.bipartite, limits)
     frame, source, target, listed = _numbered(edges, limits)
     weight = None if options.weight == NO_COLUMN else edges.weight
     sided = _sided_ids(edges, Edges(source, target, weight), frame, options.bipartite)
@@ -176,9 +176,10 @@ def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Int
     if edges.nodes is None:
         ids, (source, target) = number_nodes([edges.source, edges.target], limits)
         return ids.to_frame(), source, target, np.empty(0, np.int32)
-    if edges.is_matrix:
+    if edges.is_matrix or edges.is_numbered:
         ids, (listed,) = number_nodes([edges.nodes], limits)
         source, target = listed[edges.source.to_numpy()], listed[edges.target.to_numpy()]
+        listed = listed[:0] if edges.is_numbered else listed
     else:
         ids, (source, target, listed) = number_nodes([edges.source, edges.target, edges.nodes], limits)
     return ids.to_frame().with_columns(_spread(edges.attributes, listed, ids)), source, target, listed

@@ -9,7 +9,9 @@ import polars as pl
 
 from core.formats.colouring import CONVINCING_CYCLES, Colouring
 from core.formats.edge_table import EdgeTable
+from core.formats.ids import number_nodes
 from core.formats.kinds import kinds_named
+from core.formats.options import Limits
 from core.formats.sided_ids import COLUMN_PREFIXES, MATRIX_PREFIXES, told_apart
 from core.things.arrays import Ints
 from core.things.edges import Edges
@@ -25,8 +27,11 @@ FEWEST_LOOPS = 3  # one or two may be roots, such as the head of a firm who is l
 CHANCE_FACTOR = 3  # a count within this factor of what chance gives is taken to be chance's
 
 
-def with_ends_apart(edges: EdgeTable, bipartite: bool | None) -> EdgeTable:
-    """`edges` with their two columns, or rows and columns, as two sets of nodes, if `bipartite` or the header says."""
+def with_ends_apart(edges: EdgeTable, bipartite: bool | None, limits: Limits) -> EdgeTable:
+    """`edges` with their two columns, or rows and columns, as two sets of nodes, if `bipartite` or the header says.
+
+    `limits` bound the ids.
+    """
     if edges.first_side is not None or bipartite is False:
         return edges
     if bipartite and edges.is_matrix and edges.nodes is not None:
@@ -36,15 +41,18 @@ def with_ends_apart(edges: EdgeTable, bipartite: bool | None) -> EdgeTable:
         )
     if edges.nodes is not None or not (bipartite or (edges.end_names and kinds_named(*edges.end_names) == "two")):
         return edges
-    source, target = told_apart(edges.source, edges.target, COLUMN_PREFIXES)
+    (sources, (source,)), (targets, (target,)) = (number_nodes([ends], limits) for ends in (edges.source, edges.target))
+    first, second = told_apart(sources, targets, COLUMN_PREFIXES)
     if not bipartite:
         edges.notes.append(
             "{} and {} name different things, so they are two sides. ".format(*edges.end_names)
             + "Set bipartite=false if they are one set of nodes."
         )
-    if source is not edges.source:
+    if first is not sources:
         edges.notes.append("Both sides use the same ids, so ids begin with {} and {}.".format(*COLUMN_PREFIXES))
-    return replace(edges, source=source, target=target, first_side=source.unique())
+    nodes = pl.concat([first.cast(pl.String), second.cast(pl.String)])
+    source_places, target_places = pl.Series(source), pl.Series(target + len(first))
+    return replace(edges, source=source_places, target=target_places, nodes=nodes, first_side=first, is_numbered=True)
 
 
 def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, ...]) -> list[str]:
