@@ -12,7 +12,8 @@ from scipy import sparse
 from core.formats.content import reading
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Format, Limits
-from core.things.arrays import Array, Ints
+from core.formats.sided_ids import MATRIX_PREFIXES, told_apart
+from core.things.arrays import Array, Floats, Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
 
@@ -88,6 +89,11 @@ def _are_node_numbers(values: Array) -> bool:
     return bool(values.size and values.min() >= 0 and 1 < values.max() < 2**53 and (values == np.round(values)).all())
 
 
+def without_gaps(matrix: Floats) -> Floats:
+    """`matrix` with zero for NaN: an empty cell of a table is no edge."""
+    return np.where(gaps, 0, matrix) if (gaps := np.isnan(matrix)).any() else matrix
+
+
 def entries_of(matrix: sparse.sparray | Array, two_sided: bool) -> Edges:
     """The entries of `matrix` that are not zero, from row to column. If `two_sided`, the columns follow the rows."""
     entries = sparse.coo_array(matrix if sparse.issparse(matrix) else matrix.astype(float, copy=False), dtype=float)
@@ -95,11 +101,6 @@ def entries_of(matrix: sparse.sparray | Array, two_sided: bool) -> Edges:
         raise InputError("The matrix has an entry that is not a finite number.")
     edges = Edges(entries.row, entries.col + two_sided * matrix.shape[0], entries.data).without_zeros()
     return replace(edges, weight=None) if (edges.weights_or_ones() == 1).all() else edges
-
-
-def told_apart(rows: pl.Series, columns: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The text ids of the `rows` and `columns` of a two-sided matrix, with a prefix if the two share any."""
-    return ("row:" + rows, "column:" + columns) if rows.is_in(columns.implode()).any() else (rows, columns)
 
 
 def matrix_edges(
@@ -113,6 +114,6 @@ def matrix_edges(
     edges = EdgeTable(kind, pl.Series(entries.source), pl.Series(entries.target), entries.weight, is_matrix=True)
     if column_ids is None:
         return replace(edges, nodes=ids, one_way=True)
-    ids, column_ids = told_apart(ids.cast(pl.String), column_ids.cast(pl.String))
-    note = "The matrix is not square, so its rows and columns are the two sides of a bipartite graph."
+    ids, column_ids = told_apart(ids.cast(pl.String), column_ids.cast(pl.String), MATRIX_PREFIXES)
+    note = "The rows and the columns of the matrix are different nodes."
     return replace(edges, nodes=pl.concat([ids, column_ids]), first_side=ids, notes=[note])

@@ -5,6 +5,7 @@ import unicodedata
 
 import polars as pl
 
+from core.formats.kinds import is_kind
 from core.things.edges import MAX_LABELS
 
 MAX_CATEGORIES = 20_000
@@ -18,8 +19,10 @@ NODE = re.compile(
     r"(node|vertex|id|name|index|user|actor|person|member|gene|protein|paper|author|v|x)(id|name)?[12ab]?"
 )
 ID = re.compile(r"(node|vertex)(id|name)?|id")
-WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count)")
+WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count|rating)")
 LABEL = re.compile(r"(edge)?labels?")
+TIME = re.compile(r"time(stamp)?|date(time)?")
+SIDE = re.compile(r"(cavity)?side")
 CLASS = re.compile(r"labels?|class|group|community|cluster|category|truth|block|type")
 
 
@@ -37,7 +40,28 @@ def look_like_names(cells: list[str | None]) -> bool:
     """Whether at least two of the `cells`, or the only one, are words that head columns."""
     patterns = (SOURCE, TARGET, NODE, WEIGHT, LABEL, CLASS)
     known = sum(any(pattern.fullmatch(plain(cell)) for pattern in patterns) for cell in cells if cell)
-    return known >= min(2, len(cells))
+    return known >= min(2, len(cells)) or (len(cells) > 1 and all(map(is_kind, cells[:2])))
+
+
+def named_ends(names: list[str]) -> list[int]:
+    """The places of an edge's two ends, if `names` have a source and a target, or begin as headers of edges do."""
+    source, target = find(SOURCE, names), find(TARGET, names)
+    if source is not None and target is not None:
+        return [source, target]
+    first = int(bool(names) and is_unnamed(names[0]))
+    ends = names[first : first + 2]
+    run_on = any(len(three := names[k : k + 3]) == 3 and are_a_series(three) for k in (first, first + 1))
+    return [first, first + 1] if len(ends) == 2 and look_like_names(list(ends)) and not run_on else []
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether `name` is what R or pandas leaves above the names of the rows."""
+    return plain(name) in ("", "unnamed0")
+
+
+def are_a_series(names: list[str]) -> bool:
+    """Whether `names` differ only in their numbers, as V1, V2 and V3 do."""
+    return len({re.sub(r"\d+$", "#", name) for name in names}) == 1
 
 
 def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) -> bool:
