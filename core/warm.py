@@ -13,7 +13,7 @@ from core.fitting.blockstate import BlockState, Setting
 from core.fitting.degrees import rewired
 from core.fitting.likelihood import couplings_of
 from core.kernels.compiled import CACHE_DIR
-from core.kernels.gather import gather
+from core.kernels.gather import Rows, gather
 from core.kernels.layout import layout_of
 from core.kernels.triangles import closure
 from core.kernels.vector import aligned
@@ -37,7 +37,7 @@ def warm_up() -> None:
 
 def _sweeps(width: int, graph: Graph) -> None:
     layout = layout_of(graph)
-    gather(layout.offsets, layout.neighbour, aligned(graph.node_count, width))
+    gather(Rows(layout.offsets, layout.neighbour), aligned(graph.node_count, width))
     for packed in (False, True):
         beliefs = Beliefs(graph, width, packed=packed)
         beliefs.couple(couplings_of(Model.symmetric(width, 4, 0.5), graph))

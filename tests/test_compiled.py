@@ -7,12 +7,12 @@ import sys
 SUM_ROWS = """
 import sys
 import numpy as np
-from core.kernels.gather import gather
+from core.kernels.gather import Rows, gather
 from core.kernels.vector import padded
 
 for width in map(int, sys.argv[1:]):
     table = padded(np.arange(3.0 * width).reshape(3, width), width)
-    print(np.array_equal(gather(np.int32([0, 2]), np.int32([1, 2]), table)[0], table[1] + table[2]))
+    print(np.array_equal(gather(Rows(np.int32([0, 2]), np.int32([1, 2])), table)[0], table[1] + table[2]))
 """
 
 

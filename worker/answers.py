@@ -39,6 +39,7 @@ class Answers:
                 "marginals": found.probabilities,
                 "candidates": found.candidates,
                 "prior": found.prior,
+                "sides": found.sides,
             }
             arrays |= {f"{name}_{number}": array for name, array in parts.items()}
             merges = [(merge.kept, merge.absorbed, merge.cost) for merge in level.merges]
@@ -125,6 +126,7 @@ def _unpack_level(arrays: dict[str, Array], suffix: str, meta: dict[str, Any]) -
         arrays[f"marginals{suffix}"],
         arrays.get(f"candidates{suffix}"),
         arrays.get(f"prior{suffix}"),
+        arrays.get(f"sides{suffix}"),
     )
     return Partitioning(memberships, [Merge(*merge) for merge in meta["merges"]])
 

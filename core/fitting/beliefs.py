@@ -22,7 +22,7 @@ FALSE_SHARING_ROWS = 16
 class Couplings(NamedTuple):
     """A model as the sweep sees it."""
 
-    log_priors: Floats  # 1 × q
+    log_priors: Floats  # sides × q
     log_factors: Floats  # labels × q × q: what an edge from group a to group b brings
     repulsion: Floats  # q × q: the energy of every ordered pair of nodes, for each unit of θ_out θ_in
     fraction: float = 1.0  # of an edge that a cavity message leaves out
@@ -107,6 +107,7 @@ class Beliefs:
         if node_priors is not None:
             with np.errstate(divide="ignore"):
                 self._node_priors = self._as_priors(np.log(layout.from_graph_order(node_priors)))
+        self._side = None if graph.side is None else layout.from_graph_order(graph.side)
         self._marginals = aligned(graph.node_count, width)
         self._totals = np.zeros((kernels.SUMS, width))
         self._matrices = aligned(len(layout.kind_slots) * width, width)
@@ -157,13 +158,17 @@ class Beliefs:
         self._safe_run = int(SAFE_LOG_RANGE / max(ranges.max(), 1e-3))
         # numba would compile the sweep again for a transposed matrix.
         self._couplings = couplings._replace(repulsion=np.ascontiguousarray(couplings.repulsion))
+        priors = self._node_priors
+        if priors is None:
+            priors = self._as_priors(couplings.log_priors)
+            priors = priors if self._side is None else priors.take(self._side)
         self._wiring = kernels.Wiring(
             layout.offsets,
             layout.opposite,
             layout.kind,
             layout.cuts,
             self._weights,
-            self._as_priors(couplings.log_priors) if self._node_priors is None else self._node_priors,
+            priors,
             THREADED_LANES // max(width, 8),
         )
 

@@ -10,7 +10,17 @@ from scipy.sparse import csr_array
 from scipy.special import entr, gammaln
 
 from core.kernels import few, joins, moves, prices
-from core.kernels.blocks import Blocks, Links, blocks_of, count_blocks, join_blocks, links_of, list_blocks, relisted
+from core.kernels.blocks import (
+    ONE_SIDE,
+    Blocks,
+    Links,
+    blocks_of,
+    count_blocks,
+    join_blocks,
+    links_of,
+    list_blocks,
+    relisted,
+)
 from core.kernels.layout import layout_of
 from core.kernels.prices import LN2, Pricing
 from core.things.arrays import Floats, Ints, sums
@@ -18,6 +28,7 @@ from core.things.control import Control
 from core.things.counts import Counts
 from core.things.fit import Memberships, Merge
 from core.things.graph import Graph
+from core.things.model import on_side
 
 # What moves and joins make cheap. `kernels.prices` has the formulas.
 #   blocks        the block model
@@ -64,6 +75,11 @@ class Setting:
         """How many nodes have an edge. The others are in no group here."""
         return self.graph.node_count - self.links.first
 
+    @property
+    def fewest_groups(self) -> int:
+        """In a partition that says anything: two, or two on each side."""
+        return 2 * self.graph.side_count
+
     def seed(self) -> int:
         """For a kernel's draws."""
         return int(self.rng.integers(2**62))
@@ -88,12 +104,13 @@ class BlockState:
     def of_counts(cls, setting: Setting, counts: Counts) -> "BlockState":
         """Groups with these `counts`, rounded, in this `setting`. They have no members, so they can only be joined."""
         sizes, edges = (np.rint(values).astype(np.int64) for values in (counts.sizes, counts.matrices()))
-        blocks = blocks_of(np.maximum(sizes, 1), edges, counts.directed)
+        sides = ONE_SIDE if counts.sides is None else counts.sides
+        blocks = blocks_of(np.maximum(sizes, 1), sides, edges, counts.directed)
         return cls(setting, np.empty(0, np.int32), np.arange(counts.groups, dtype=np.int32), counts.groups, blocks)
 
     @classmethod
     def one_group(cls, setting: Setting) -> "BlockState":
-        """All the nodes of `setting` together."""
+        """All the nodes of `setting` together, or those of each side."""
         return cls._without_gaps(setting, np.zeros(setting.graph.node_count, np.int32))
 
     @classmethod
@@ -105,14 +122,22 @@ class BlockState:
 
     @classmethod
     def _without_gaps(cls, setting: Setting, members: Ints) -> "BlockState":
-        present = np.bincount(members[setting.links.first :]) > 0
-        members[: setting.links.first] = present.argmax()
+        """Also cuts every group that holds both sides."""
+        first, side = setting.links.first, setting.links.side
+        members = 2 * members + side if len(side) else members
+        present = np.bincount(members[first:]) > 0
+        members[:first] = present.argmax()
         return cls(setting, members, np.cumsum(present, dtype=np.int32) - 1, int(present.sum()))
 
     @property
     def assignment(self) -> Ints:
         """Each node's group."""
-        return layout_of(self.setting.graph).to_graph_order(self._group_of())
+        group_of, links = self._group_of(), self.setting.links
+        if len(links.side) and links.first:  # a node without edges may be in any group of its side
+            group_of[: links.first] = np.argmax(self._counted().sides == np.arange(2)[:, None], 1)[
+                links.side[: links.first]
+            ]
+        return layout_of(self.setting.graph).to_graph_order(group_of)
 
     def _group_of(self) -> Ints:
         return self._names.take(self._members)
@@ -131,7 +156,8 @@ class BlockState:
         blocks, graph = self._counted(), self.setting.graph
         entries = list_blocks(blocks)
         sizes = blocks.sizes.astype(float)
-        return Counts(sizes, *entries, graph.edge_labels, graph.directed, self.setting.degree_corrected)
+        sides, corrected = blocks.sides if len(blocks.sides) else None, self.setting.degree_corrected
+        return Counts(sizes, *entries, graph.edge_labels, graph.directed, corrected, sides, graph.weight_classes)
 
     def description_length(self) -> float:
         """Of the flat model (Peixoto 2017) in nats, less a constant of the graph.
@@ -140,15 +166,18 @@ class BlockState:
         """
         graph, groups = self.setting.graph, self.groups
         blocks = groups**2 if graph.directed else groups * (groups + 1) // 2
+        if len(sides := self._counted().sides):
+            blocks = int(np.prod(np.bincount(sides))) * (1 + graph.directed)
         sharing = _log_choose(blocks + graph.label_edges - 1, graph.label_edges).sum()
         sizes = _log_choose(self.setting.linked_nodes - 1, groups - 1)
         return prices.total_cost(self._counted(), self._pricing("description").kind) + float(sharing + sizes)
 
     def _pricing(self, aim: Aim) -> Pricing:
         if aim == "communities":
-            return Pricing(prices.COMMUNITIES, prices.background(self._counted()))
+            return Pricing(prices.COMMUNITIES, True, prices.background(self._counted()))
         corrected = prices.DEGREES_CODED if aim == "description" else prices.DEGREES_GIVEN
-        return Pricing(corrected if self.setting.degree_corrected else prices.PLAIN, 0.0, aim != "likelihood")
+        graph, kind = self.setting.graph, corrected if self.setting.degree_corrected else prices.PLAIN
+        return Pricing(kind, aim != "likelihood", graph.label_edges / (2 * graph.edge_count) ** 2)
 
     def moved(self, aim: Aim, heats: Iterable[float], *, keep_all: bool = False) -> "BlockState":
         """After a sweep of moves towards `aim` at each of the `heats`. With `keep_all`, no group is emptied."""
@@ -226,15 +255,23 @@ class BlockState:
         return bool(gains.max() > np.log(self.groups * np.maximum(inner, 1)).max())
 
     def cheapest_joins(self, aim: Aim, most: int) -> Joins:
-        """At least one and at `most` so many, for this `aim`. Once the time is up, any pairs will do for the rest."""
+        """At `most` so many, for this `aim`. Once the time is up, any pairs will do for the rest."""
         partner, price = np.empty(self.groups, np.int64), np.empty(self.groups)
         joins.find_partners(self._counted(), self._pricing(aim), self.setting.seed(), partner, price)
         first = joins.disjoint_pairs(np.argsort(price, kind="stable")[: 2 * most], partner, most)
         second, price = partner[first], price[first]
         if self.setting.control.cut_short:
             left = np.setdiff1d(np.arange(self.groups), np.r_[first, second])
-            one, other = left[: 2 * min(len(left) // 2, most - len(first))].reshape(-1, 2).T
-            first, second, price = np.r_[first, one], np.r_[second, other], np.r_[price, np.full(len(one), price.max())]
+            sides = self._counted().sides if self.setting.graph.side_count > 1 else np.zeros(self.groups, int)
+            by_side = (left[sides[left] == side] for side in (0, 1))
+            one, other = (
+                np.concatenate([pairs[len(pairs) % 2 :] for pairs in by_side]).reshape(-1, 2)[: most - len(first)].T
+            )
+            first, second, price = (
+                np.r_[first, one],
+                np.r_[second, other],
+                np.r_[price, np.full(len(one), price.max(initial=0))],
+            )
         return Joins(np.minimum(first, second), np.maximum(first, second), price)
 
     def joined(self, pairs: Joins) -> "BlockState":
@@ -254,7 +291,7 @@ class BlockState:
     def joined_to(self, aim: Aim, groups: int) -> "BlockState":
         """After the cheapest joins for `aim` that leave this many `groups`."""
         state = self
-        while state.groups > groups:
+        while state.groups > max(groups, self.setting.graph.side_count):
             self.setting.control.expired()  # lets it be canceled, or hurried
             state = state.joined(state.cheapest_joins(aim, state.groups - groups))
         return state
@@ -266,6 +303,7 @@ class BlockState:
         From `rough_below` groups down, half of them join at once.
         """
         state, numbers, merges = self, np.arange(self.groups), list[Merge]()
+        groups = max(groups, self.setting.graph.side_count)
         while state.groups > groups:
             is_hurried = self.setting.control.expired() or not rough_below < state.groups <= HURRIED_ABOVE
             batch = state.groups // (2 if is_hurried else ORDER_BATCH)
@@ -290,9 +328,10 @@ class BlockState:
             converged, sweeps = squared < tolerance**2 * len(self._members), sweeps + 1
         few.sort_candidates(doubts.candidates, doubts.marginals)
         candidates, probabilities = map(layout_of(setting.graph).to_graph_order, (doubts.candidates, doubts.marginals))
-        shares = (blocks.sizes / blocks.sizes.sum()).astype(np.float32)
-        assignment = np.where(candidates[:, 0] < 0, np.int32(shares.argmax()), candidates[:, 0])
-        return Memberships(self.groups, assignment, probabilities, candidates, shares), converged, sweeps
+        sides = blocks.sides if len(blocks.sides) else None
+        sizes = on_side(sides, self.groups) * blocks.sizes
+        prior = (sizes / sizes.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float32)
+        return Memberships.of_few(candidates, probabilities, prior, sides, setting.graph.side), converged, sweeps
 
 
 def _log_choose(total: Floats | Ints | int, chosen: Floats | Ints | int) -> Floats:

@@ -1,5 +1,6 @@
 """What a graph's degrees explain by themselves. Groups count as structure only beyond that."""
 
+import statistics
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +36,19 @@ class Degrees:
     @cached_property
     def uneven(self) -> bool:
         """Whether they vary more than in a graph whose nodes are all alike, by three standard errors."""
-        return self._is_overdispersed(float(self._degrees.var()))
+        graph = self._graph
+        if graph.side is None:
+            return self._is_overdispersed(self._degrees, graph.mean_degree, self._density)
+        by_side = [degrees.sum(axis=1) for degrees in self._by_side]
+        density = graph.edge_count / (len(by_side[0]) * len(by_side[1])) if self._density else 0
+        return any(self._is_overdispersed(degrees, float(degrees.mean()), min(density, 0.99)) for degrees in by_side)
+
+    @cached_property
+    def _by_side(self) -> list[Floats]:
+        if self._graph.side is None:
+            return [self._degrees]
+        side = layout_of(self._graph).from_graph_order(self._graph.side)
+        return [self._degrees[side == 0], self._degrees[side == 1]]
 
     def uneven_within(self, assignment: Ints) -> bool:
         """Whether they do so even within the groups of `assignment`."""
@@ -43,18 +56,22 @@ class Degrees:
             return False
         degrees, sizes = self._graph.degrees, np.maximum(np.bincount(assignment), 1)
         means = np.column_stack([np.bincount(assignment, side) / sizes for side in degrees.T])
-        return self._is_overdispersed(float(np.square(degrees - means[assignment]).mean()))
+        return self._is_overdispersed(degrees - means[assignment], self._graph.mean_degree, self._density)
 
-    def _is_overdispersed(self, variance: float) -> bool:
-        dispersion = variance / (self._graph.mean_degree * (1 - self._density))
-        return bool(dispersion - 1 > 3 * np.sqrt(2 / self._degrees.size))
+    @staticmethod
+    def _is_overdispersed(degrees: Floats, mean: float, density: float) -> bool:
+        return bool(degrees.var() / (mean * (1 - density)) - 1 > 3 * np.sqrt(2 / degrees.size))
 
     @cached_property
     def weight_moment(self) -> float:
-        """⟨θ²⟩ of the weights behind the degrees, which is the mean excess degree over the mean degree."""
-        degrees, counts = self._histogram
-        total = degrees.sum(axis=1)
-        return max(float(counts @ (total * (total - 1)) * counts.sum() / (counts @ total) ** 2), 1.0)
+        """⟨θ²⟩ of the weights behind the degrees, which is the mean excess degree over the mean degree.
+
+        Of two sides, the geometric mean.
+        """
+        totals = [degrees.sum(axis=1, dtype=float) for degrees in self._by_side]
+        return statistics.geometric_mean(
+            max(total @ (total - 1) * len(total) / total.sum() ** 2, 1) for total in totals
+        )
 
     @cached_property
     def gain(self) -> float:
@@ -97,17 +114,21 @@ class Degrees:
         The degree-corrected model expects several edges between two hubs. Finding at most one looks
         like structure, though the degrees alone force it.
         """
-        degrees, counts = self._histogram
-        ends = self._graph.mean_degree * self._graph.node_count
-        bands = []
-        for side in (degrees[:, 0], degrees[:, -1]):
-            band = (4 * np.log2(side + 1)).astype(int)
-            nodes = np.bincount(band, counts)
-            bands.append((np.bincount(band, counts * side) / np.maximum(nodes, 1), nodes))
-        (out, senders), (into, receivers) = bands
-        expected = np.outer(out, into) / ends
-        lost = np.where(expected > 0.3, expected - np.log1p(expected), 0)
-        return float(senders @ lost @ receivers) / (1 if self._graph.directed else 2)
+        first, last = self._by_side[0], self._by_side[-1]
+        if self._graph.side is None:
+            return _crowding(first[:, 0], first[:, -1]) / (1 if self._graph.directed else 2)
+        return _crowding(first[:, 0], last[:, -1]) + self._graph.directed * _crowding(last[:, 0], first[:, -1])
+
+
+def _crowding(out_degrees: Floats, in_degrees: Floats) -> float:
+    bands = []
+    for degrees in (out_degrees, in_degrees):
+        band = (4 * np.log2(degrees + 1)).astype(int)
+        nodes = np.bincount(band)
+        bands.append((np.bincount(band, degrees) / np.maximum(nodes, 1), nodes))
+    (out, senders), (into, receivers) = bands
+    expected = np.outer(out, into) / max(float(out_degrees.sum(dtype=float)), 1)
+    return float(senders @ np.where(expected > 0.3, expected - np.log1p(expected), 0) @ receivers)
 
 
 def node_degrees(graph: Graph) -> Ints:
@@ -121,7 +142,17 @@ def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
     """A random graph with the degrees of `graph`, by swapping the ends of edges as `rng` says. Labels are shuffled."""
     source, target = graph.source.astype(np.int64), graph.target.astype(np.int64)
     label = None if graph.label is None else rng.permutation(graph.label)
-    _swap_ends(source, target, graph.directed, rng)
+    if graph.side is None:
+        _swap_ends(source, target, graph.directed, rng)
+    else:  # from side 0 to side 1, so that swaps keep the sides
+        is_back = graph.side[source] == 1
+        source, target = np.where(is_back, target, source), np.where(is_back, source, target)
+        for chosen in (is_back, ~is_back) if graph.directed else (np.ones_like(is_back),):
+            if chosen.any():
+                swapped = target[chosen]
+                _swap_ends(source[chosen], swapped, True, rng)
+                target[chosen] = swapped
+        source, target = np.where(is_back, target, source), np.where(is_back, source, target)
     return graph.with_edges(Edges(source, target, label=label), graph.edge_labels, graph.directed)
 
 

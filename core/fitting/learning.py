@@ -14,7 +14,7 @@ from core.kernels.vector import width_for
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.graph import Graph
-from core.things.model import Model
+from core.things.model import Model, even_quantiles
 
 RACE_TOLERANCE = 3e-3  # starts are compared at this; only the winner is run to the full tolerance
 RACE_SWEEPS = 80
@@ -105,16 +105,20 @@ def sweep_work(graph: Graph, groups: int) -> int:
 def start_from_groups(graph: Graph, assignment: Ints, groups: int, degree_corrected: bool) -> Start:
     """Each node of `graph` leans to its `assignment` among `groups`, in a model `degree_corrected` or not."""
     model = model_of_assignment(graph, assignment, groups, degree_corrected)
-    return Start(model, Marginals(0.9 * np.eye(groups) + 0.1 * model.group_sizes, assignment))
+    return Start(model, Marginals(0.9 * np.eye(groups) + 0.1 * model.on_side.T @ model.priors, assignment))
 
 
 def start_from_noise(graph: Graph, model: Model, rng: np.random.Generator) -> Start:
     """Each node of `graph` leans to a group of `model` that `rng` draws."""
-    leanings = np.searchsorted(np.cumsum(model.group_sizes)[:-1], (np.arange(1024) + 0.5) / 1024).astype(np.int32)
-    choice = leanings[rng.integers(1024, size=graph.node_count, dtype=np.uint16)]
+    leanings = np.array(
+        [np.searchsorted(np.cumsum(prior)[:-1], even_quantiles(1024)) for prior in model.priors], np.int32
+    )
+    choice = leanings[
+        0 if graph.side is None else graph.side, rng.integers(1024, size=graph.node_count, dtype=np.uint16)
+    ]
     # The groups' share of the noise must grow √N-fold before EM can see it.
     held = int(2.5 * math.log(graph.node_count))
-    return Start(model, Marginals(0.5 * np.eye(model.groups) + 0.5 * model.group_sizes, choice), held)
+    return Start(model, Marginals(0.5 * np.eye(model.groups) + 0.5 * model.on_side.T @ model.priors, choice), held)
 
 
 class Damper:
@@ -157,7 +161,7 @@ def propagate(graph: Graph, start: Start, schedule: Schedule, *, cavity: bool = 
     beliefs = _begin(graph, start, schedule)
     converged, sweeps = settle(beliefs, schedule, cavity=cavity)
     log_likelihood, counts = beliefs.measurement()
-    implied = model_from(graph, beliefs.group_sizes, counts, start.model.degree_corrected)
+    implied = model_from(graph, beliefs.group_sizes, counts, start.model.degree_corrected, start.model.sides)
     return Run(start.model, beliefs.marginals, log_likelihood, converged, sweeps, implied)
 
 
@@ -181,7 +185,7 @@ def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.i
         sweeps += more_sweeps
         log_likelihood, counts = beliefs.measurement()
         history.append(log_likelihood)
-        implied = model_from(graph, beliefs.group_sizes, counts, model.degree_corrected)
+        implied = model_from(graph, beliefs.group_sizes, counts, model.degree_corrected, model.sides)
 
         converged = max(change / (1 - damper.damping), distance(model, implied)) < schedule.tolerance
         stalled = not schedule.patient and damper.damping > MAX_DAMPING / 2 and _has_levelled(history)

@@ -12,6 +12,7 @@ AFFINITY_FLOOR = 1e-7  # of the mean degree: a zero cannot be divided out of a p
 MIN_ABSENCE = 1e-3  # of the probability that a pair has no edge
 MIN_FRACTION = 0.02
 EMPTY = 1e-12
+SLIVER = 1e-6  # of a node
 
 
 def rates(model: Model) -> Floats:
@@ -31,7 +32,7 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
 
     In a dense one an edge brings c_ab / (1 − p_ab) and every pair 1 − p_ab. An edge then varies by
     p(1 − p), not p, so a cavity message leaves out only the fraction 1 − p of it. Without that, EM would
-    see a gain in any contrast between groups.
+    see a gain in any contrast between groups. That holds for the edge's presence, and not for its label.
     """
     node_count, factors, fraction = graph.node_count, rates(model), 1.0
     if graph.dense and not model.degree_corrected:
@@ -39,41 +40,70 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
         absent = np.maximum(1 - present, MIN_ABSENCE)
         factors, repulsion = factors / absent, -np.log(absent).sum(axis=0)
         edges = model.block_edges.sum(axis=0)
-        fraction = max(float(absent[:, edges >= 0.05 * edges.max()].min()), MIN_FRACTION)
+        density = 1 - float(absent[:, edges >= 0.05 * edges.max()].min())
+        presence = _share_of_presence(model, factors) if graph.label_count > 1 and graph.one_label_per_pair else 1
+        fraction = max(1 - density * presence, MIN_FRACTION)
     else:
         repulsion = factors.sum(axis=0) / node_count
-    log_priors = np.log(np.maximum(model.group_sizes, EMPTY**2))[None]
+    log_priors = np.where(model.on_side, np.log(np.maximum(model.priors, EMPTY**2)), -np.inf)
     return Couplings(log_priors, np.log(factors), repulsion if graph.directed else repulsion / 2, fraction)
 
 
-def model_from(graph: Graph, group_sizes: Floats, edge_counts: Floats, degree_corrected: bool) -> Model:
+def _share_of_presence(model: Model, factors: Floats) -> float:
+    """Of the contrast K between blocks that an edge brings, the part that all labels share: ⟨K⟩² / ⟨K²⟩ over labels.
+
+    A pair's log-factor varies by p⟨K²⟩ − p²⟨K⟩², and a whole cavity message would leave out p⟨K²⟩.
+    """
+    edges, logs = model.block_edges + EMPTY**2, np.log(factors)
+    contrast = logs - (edges * logs).sum(axis=(1, 2), keepdims=True) / edges.sum(axis=(1, 2), keepdims=True)
+    whole = float((edges * contrast**2).sum())
+    return float(((edges * contrast).sum(axis=0) ** 2 / edges.sum(axis=0)).sum()) / whole if whole > EMPTY else 0.0
+
+
+def model_from(
+    graph: Graph, group_sizes: Floats, edge_counts: Floats, degree_corrected: bool, sides: Ints | None
+) -> Model:
     """The M-step of Decelle et al. (2011): n_a = mean ψ_a, and c_ab = e_ab / (N n_a n_b).
 
     `group_sizes` are n_a and `edge_counts` are e_ab, in `graph`. The model is `degree_corrected` or not with the same
-    c_ab. An emptied group links like an average node.
+    c_ab. `sides` are the groups', if the graph has two.
+
+    Each group also holds a sliver of an average node, with all its edges. Otherwise the mean degree of a group that
+    empties could vanish before its inner affinity does, and its degree-corrected rate would swamp all others.
     """
     sizes = np.maximum(group_sizes, EMPTY)
-    sliver = 1e-6 / graph.node_count
+    sliver = SLIVER / graph.node_count
     average = edge_counts.sum(axis=(1, 2), keepdims=True) / graph.node_count
-    affinity = (edge_counts / graph.node_count + sliver**2 * average) / (np.outer(sizes, sizes) + sliver**2)
-    return Model(sizes, np.minimum(affinity, graph.node_count), graph.edge_labels, graph.directed, degree_corrected)
+    room = np.outer(sizes + sliver, sizes + sliver)
+    affinity = (edge_counts / graph.node_count + average * sliver * (sizes[:, None] + sizes + sliver)) / room
+    affinity = np.minimum(affinity, graph.node_count) * (1 if sides is None else sides[:, None] != sides)
+    kind = graph.edge_labels, graph.directed, degree_corrected
+    return Model(sizes, affinity, *kind, sides=sides, weight_classes=graph.weight_classes)
 
 
 def one_group(graph: Graph, degree_corrected: bool) -> tuple[Model, float]:
     """The model of `graph` without structure, `degree_corrected` or not, and its log-likelihood −N f₀.
 
-    For a sparse, plain graph of M edges, f₀ = c/2 − (M/N) ln c (Decelle et al. 2011).
+    For a sparse, plain graph of M edges, f₀ = c/2 − (M/N) ln c (Decelle et al. 2011). A two-sided graph has a group
+    for each side.
     """
-    counts = graph.label_edges[:, None, None] * (1 if graph.directed else 2)
-    model = model_from(graph, np.ones(1), counts, degree_corrected)
-    couplings = couplings_of(model, graph)
-    return model, float(
-        graph.label_edges @ couplings.log_factors.ravel() - couplings.repulsion[0, 0] * graph.node_count**2
-    )
+    if graph.side is None:
+        sizes, sides, counts = np.ones(1), None, graph.label_edges[:, None, None] * (1 if graph.directed else 2)
+    else:
+        sizes, sides = np.bincount(graph.side) / graph.node_count, np.arange(2, dtype=np.int8)
+        counts = count_edges(graph, graph.side, 2)
+    model = model_from(graph, sizes, counts, degree_corrected, sides)
+    couplings, out, into = couplings_of(model, graph), sizes, sizes
+    if degree_corrected and graph.edge_count:
+        out, into = (sizes * degrees / model.mean_degree for degrees in (model.out_degrees, model.in_degrees))
+    edges = (counts * couplings.log_factors).sum() / (1 if graph.directed else 2)
+    return model, float(edges - out @ couplings.repulsion @ into * graph.node_count**2)
 
 
 def parameter_count(graph: Graph, groups: int) -> int:
-    """The affinities that `groups` groups have in `graph`, beyond those of one."""
+    """The affinities that `groups` groups have in `graph`, beyond those of one. Two sides share them evenly."""
+    if graph.side is not None:
+        return graph.label_count * (1 + graph.directed) * (groups**2 // 4 - 1)
     return graph.label_count * ((groups**2 if graph.directed else groups * (groups + 1) // 2) - 1)
 
 
@@ -87,19 +117,20 @@ def count_edges(graph: Graph, assignment: Ints, groups: int) -> Floats:
 
 def model_of_assignment(graph: Graph, assignment: Ints, groups: int, degree_corrected: bool) -> Model:
     """`model_of_counts` for an `assignment` of the nodes of `graph` to `groups`, `degree_corrected` or not."""
-    return model_of_counts(
-        graph, np.bincount(assignment, minlength=groups), count_edges(graph, assignment, groups), degree_corrected
-    )
+    members, counts = np.bincount(assignment, minlength=groups), count_edges(graph, assignment, groups)
+    return model_of_counts(graph, members, counts, degree_corrected, graph.group_sides(assignment, groups))
 
 
-def model_of_counts(graph: Graph, members: Ints, counts: Floats, degree_corrected: bool) -> Model:
+def model_of_counts(
+    graph: Graph, members: Ints, counts: Floats, degree_corrected: bool, sides: Ints | None = None
+) -> Model:
     """The model of certain groups of `graph`, with these `members` and edge `counts`, `degree_corrected` or not.
 
-    Each block gets at least a fraction of an edge, so that none is ruled out.
+    Each block gets at least a fraction of an edge, so that none is ruled out. `sides` are the groups'.
     """
     sizes = np.maximum(members, 0.5) / graph.node_count
     expected = counts.sum(axis=(1, 2), keepdims=True) * np.outer(sizes, sizes)
-    return model_from(graph, sizes, np.maximum(counts, 0.5 * expected / (expected + 5)), degree_corrected)
+    return model_from(graph, sizes, np.maximum(counts, 0.5 * expected / (expected + 5)), degree_corrected, sides)
 
 
 @kernel(allocates=False)

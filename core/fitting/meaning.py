@@ -6,17 +6,18 @@ from typing import Literal
 
 import numpy as np
 
-from core.kernels.layout import layout_of
+from core.fitting.weights import crossed, has_signs, in_bins, in_classes, in_given_classes
+from core.kernels.layout import layout_of, remember
 from core.kernels.triangles import closure
 from core.things.arrays import Floats, Ints
-from core.things.edges import MAX_LABELS, Edges, are_mutual
-from core.things.errors import InputError, LimitError
+from core.things.edges import Edges, are_mutual
+from core.things.errors import InputError
 from core.things.graph import Graph
 from core.things.model import Model
+from core.things.weight_classes import class_scores, own_labels
 
-Weights = Literal["ignore", "bins"]
-WeightUse = Literal["signs", "bins", "ignored", "none"]
-BINS = 4
+Weights = Literal["auto", "ignore", "bins"]
+WeightUse = Literal["used", "signs", "bins", "ignored", "none"]
 UNIVERSAL = 0.9  # of the other nodes
 MAX_KIND_CELLS = 1 << 23  # kinds of pair × groups²: each kind has its own matrix
 STRENGTH_RANGE = 1e100  # either way from the median, so that float64 holds a strength's square
@@ -31,6 +32,7 @@ class EdgeUse:
     weights: WeightUse
     universal_hubs: Literal["ignored", "none"]
     reciprocity: Literal["discounted", "none"]
+    sides: Literal["used", "ignored", "none"]
 
 
 @dataclass(frozen=True)
@@ -46,20 +48,29 @@ class Meaning:
     strength
         If asked for: each edge's weight over the median size of a weight. It is negative between foes. None where the
         edges are all alike.
+    weighed
+        The graph with its own weights and labels, unless it has no weights or the caller asked to ignore them.
     """
 
     graph: Graph
     use: EdgeUse
     strength: Floats | None = None
+    weighed: Graph | None = None
 
 
 def interpret(
-    graph: Graph, weights: Weights | Literal["strength"], model: Model | None = None, *, keep_hubs: bool = False
+    graph: Graph,
+    weights: Weights | Literal["strength"],
+    model: Model | None = None,
+    *,
+    keep_hubs: bool = False,
+    assignment: Ints | None = None,
 ) -> Meaning:
     """Decide what the edges mean.
 
     - A weight of zero is no edge, and a loop says nothing of groups.
-    - Negative weights make an edge label of the sign, unless a given model has one matrix for all edges.
+    - Weights become edge labels: classes, bins, or else their signs if negative ones are not rare.
+    - No group holds both sides of a two-sided graph, unless a given model has no sides, or the task is to classify.
     - An edge that only returns another is no new evidence. A directed model would count it as such, and find groups in
       noise. So where all edges are returned the graph is undirected, and where more are than groups could explain, a
       pair that is linked both ways counts once.
@@ -69,33 +80,44 @@ def interpret(
     graph
         As it was read.
     weights
-        "ignore" their sizes, cut them into "bins" that become edge labels, or keep them as each edge's "strength".
+        "auto" for classes, "bins", "ignore" for signs alone, or "strength" to keep them as they are.
     model
-        If there is one, it says whether to use direction and labels, and the labels take its order.
+        If there is one, it says whether to use direction, labels, weights and sides, and the labels take its order.
     keep_hubs
         Whether to keep the edges of a node that links to nearly all others.
+    assignment
+        Groups that were found. The nodes' sizes are then those within them.
     """
     check_use(graph, weights, model)
-    used = _without_what_is_absent(graph)
+    weight_use: WeightUse
+    present = _without_what_is_absent(graph)
+    used = _with_sides(present, weights != "strength" and (model is None or model.sides is not None))
     if not (model and model.directed):
         used = _undirected_if_mutual(used, in_weight=True)
-    used, weight_use = _labelled_by_weight(used, weights, model)
-    if model:
-        used = _as_the_model_asks(used, model)
-    elif weights != "strength":
-        used = _undirected_if_mutual(used, in_weight=False)
+    if model and model.weight_classes:
+        used = _as_the_model_asks(used, own_labels(model.weight_classes)[1], model.directed, weighed=True)
+        used, weight_use = in_given_classes(used, model.edge_labels, model.weight_classes, assignment), "used"
+    else:
+        used, weight_use = _labelled_by_weight(used, weights, model, assignment)
+        if model:
+            used = _as_the_model_asks(used, model.edge_labels, model.directed)
+        elif weights != "strength":
+            used = _undirected_if_mutual(used, in_weight=False)
     without_returns = None if weights == "strength" else _without_returns(used)
     used = without_returns or used
     without_hubs = None if keep_hubs else _without_universal_hubs(used, model)
     used = without_hubs or used
+    has_own_labels = own_labels(used.weight_classes)[1] if used.weight_classes else used.edge_labels
     use = EdgeUse(
         direction="none" if not graph.directed else "used" if used.directed else "ignored",
-        labels="none" if not graph.edge_labels else "used" if used.edge_labels else "ignored",
+        labels="none" if not graph.edge_labels else "used" if has_own_labels else "ignored",
         weights="none" if graph.weight is None else weight_use,
         universal_hubs="ignored" if without_hubs else "none",
         reciprocity="discounted" if without_returns else "none",
+        sides="none" if graph.side is None else "ignored" if used.side is None else "used",
     )
-    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None)
+    weighed = None if present.weight is None or weights == "ignore" else present
+    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None, weighed)
 
 
 def check_use(graph: Graph, weights: str, model: Model | None = None) -> None:
@@ -104,6 +126,13 @@ def check_use(graph: Graph, weights: str, model: Model | None = None) -> None:
         raise InputError("weights=bins needs edge weights, and this graph has none. Name their column with `weight`.")
     if weights == "bins" and model and not model.edge_labels:
         raise InputError("weights=bins needs a model with an affinity for each bin. Leave out one of them.")
+    if model and model.weight_classes and (graph.weight is None or weights == "ignore"):
+        raise InputError(
+            "The model is one of weights, so the graph needs weights that are not ignored. "
+            "For the edges alone, fit a model with weights=ignore."
+        )
+    if model and model.sides is not None and graph.side is None:
+        raise InputError("The model has two sides but the graph has none. Upload the graph with bipartite=true.")
     if model and model.directed and not graph.directed:
         raise InputError("The model is directed but the graph is not. Upload the graph with directed=true.")
 
@@ -134,6 +163,15 @@ def _without_what_is_absent(graph: Graph) -> Graph:
     return graph.with_edges(replace(graph.edges, label=label), names, graph.directed)
 
 
+def _with_sides(graph: Graph, are_used: bool) -> Graph:
+    """A node without edges whose side is not known counts to the first."""
+    if graph.side is None or (are_used and graph.side.min() >= 0):
+        return graph
+    changed = replace(graph, side=np.maximum(graph.side, 0)) if are_used else graph.without_sides()
+    remember(changed, layout_of(graph))
+    return changed
+
+
 def _undirected_if_mutual(graph: Graph, *, in_weight: bool) -> Graph:
     edges = graph.edges if in_weight else replace(graph.edges, weight=None)
     return graph.with_edges(edges, graph.edge_labels, False) if graph.directed and are_mutual(edges) else graph
@@ -143,7 +181,8 @@ def _without_returns(graph: Graph) -> Graph | None:
     """Of each pair that is linked both ways keep one direction, by the toss of a coin, if such pairs are too many.
 
     In a block model an edge is returned about as often as a path of two edges is closed, or as the degrees alone make
-    it, (Σ k_out k_in)² / M³. Twice that is taken to be too often.
+    it, (Σ k_out k_in)² / M³. Twice that is taken to be too often. Weights that echo each other are no new evidence
+    either.
     """
     if not graph.directed:
         return None
@@ -155,7 +194,7 @@ def _without_returns(graph: Graph) -> Graph | None:
     paths, closed, _ = closure(graph)
     through = float(layout.degrees[:, 0].astype(float) @ layout.degrees[:, 1])
     by_chance = edge_count * closed / max(paths, 1) + (through / edge_count) ** 2
-    if returned <= 2 * by_chance + 3 * math.sqrt(2 * by_chance + 1):
+    if returned <= 2 * by_chance + 3 * math.sqrt(2 * by_chance + 1) and not _weights_echo(graph):
         return None
     low, high, upward = (
         np.minimum(graph.source, graph.target),
@@ -168,71 +207,51 @@ def _without_returns(graph: Graph) -> Graph | None:
     return graph.with_edges(graph.edges[~both_ways[pair] | (upward == keeps_upward[pair])], graph.edge_labels, True)
 
 
-def _labelled_by_weight(graph: Graph, weights: str, model: Model | None) -> tuple[Graph, WeightUse]:
-    if graph.weight is None or not graph.edge_count or (model and not model.edge_labels):
+def _weights_echo(graph: Graph) -> bool:
+    """Whether the weights of a pair's two directions are correlated, by three standard errors."""
+    if not graph.weight_classes:
+        return False
+    layout = layout_of(graph)
+    products = np.prod(layout.kind_channels.reshape(-1, 2, graph.label_count) @ class_scores(graph.weight_classes), 1)
+    pairs = layout.kind_slots / 2
+    return bool(abs(pairs @ products) > 3 * np.sqrt(pairs @ products**2))
+
+
+def _labelled_by_weight(
+    graph: Graph, weights: str, model: Model | None, assignment: Ints | None
+) -> tuple[Graph, WeightUse]:
+    weight = graph.weight
+    if weight is None or not graph.edge_count or (model and not model.edge_labels):
         return graph, "ignored"
-    use: WeightUse
     if weights == "bins":
-        use, (classes, class_names) = "bins", _bins(graph.weight)
-    elif has_foes(graph):
-        use, classes = "signs", (graph.weight > 0).astype(np.uint8)
-        class_names = ("negative", "positive") if classes.any() else ("negative",)
-    else:
+        return in_bins(graph, assignment), "bins"
+    if weights == "auto" and not model and np.ptp(np.abs(weight)) and (classed := in_classes(graph, assignment)):
+        return classed, "used"
+    names = model.edge_labels if model else ()
+    is_asked = weights == "strength" or any(name.endswith("negative") for name in names)
+    if not has_foes(graph) or not (is_asked or has_signs(weight)):
         return graph, "ignored"
-    label, names = _crossed(graph.label, graph.edge_labels, classes, class_names)
-    if names == graph.edge_labels:
-        return graph, use
-    return graph.with_edges(replace(graph.edges, label=label), names, graph.directed), use
+    is_positive = (weight > 0).astype(np.uint8)
+    return crossed(graph, is_positive, ("negative", "positive") if is_positive.any() else ("negative",)), "signs"
 
 
-def _bins(weight: Floats) -> tuple[Ints, tuple[str, ...]]:
-    bounds = np.quantile(weight, np.arange(1, BINS) / BINS, method="lower")
-    if len(distinct := np.unique(weight)) <= BINS:
-        bounds = distinct
-    signs = distinct[distinct < 0][-1:]  # no bin holds both signs
-    tops = np.unique(np.r_[bounds, signs, distinct[-1]])
-    bottoms = distinct[np.r_[0, np.searchsorted(distinct, tops[:-1], "right")]]
-    names = (
-        f"{low:.15g}" if low == high else f"{low:.15g} to {high:.15g}" for low, high in zip(bottoms, tops, strict=True)
-    )
-    return np.searchsorted(tops, weight).astype(np.uint8), tuple(names)
-
-
-def _crossed(
-    label: Ints | None, names: tuple[str, ...], classes: Ints, class_names: tuple[str, ...]
-) -> tuple[Ints, tuple[str, ...]]:
-    """A label for each combination of label and class of weight that occurs."""
-    if label is None:
-        return classes, class_names
-    used, crossed = np.unique(label.astype(np.int32) * len(class_names) + classes, return_inverse=True)
-    if len(used) == len(names):
-        return label, names
-    if len(used) > MAX_LABELS:
-        raise LimitError(
-            f"Edge labels and weight classes make {len(used)} kinds of edge, over the limit of {MAX_LABELS}. "
-            "Use one of them."
-        )
-    return crossed.astype(np.uint8), tuple(
-        f"{names[k // len(class_names)]}, {class_names[k % len(class_names)]}" for k in used
-    )
-
-
-def _as_the_model_asks(graph: Graph, model: Model) -> Graph:
-    if (graph.edge_labels, graph.directed) == (model.edge_labels, model.directed):
+def _as_the_model_asks(graph: Graph, names: tuple[str, ...], directed: bool, *, weighed: bool = False) -> Graph:
+    """With these labels and this direction. Unless it is `weighed`, rows that are joined must not cancel out."""
+    if (graph.edge_labels, graph.directed) == (names, directed):
         return graph
-    label = _in_model_order(graph, model) if model.edge_labels else None
-    return graph.with_edges(Edges(graph.source, graph.target, label=label), model.edge_labels, model.directed)
+    label, weight = _in_order(graph, names) if names else None, graph.weight if weighed else None
+    return graph.with_edges(Edges(graph.source, graph.target, weight, label), names, directed)
 
 
-def _in_model_order(graph: Graph, model: Model) -> Ints:
+def _in_order(graph: Graph, wanted: tuple[str, ...]) -> Ints:
     names = graph.edge_labels
     if graph.label is None:
         raise InputError("The model has an affinity for each edge label, but the graph has no labels. Give one matrix.")
-    if missing := [name for name in names if name not in model.edge_labels]:
+    if missing := [name for name in names if name not in wanted]:
         raise InputError(
             f"The model has no affinity for the edge label {missing[0]!r}. The graph's labels are {list(names)}."
         )
-    return np.array([model.edge_labels.index(name) for name in names], np.uint8)[graph.label]
+    return np.array([wanted.index(name) for name in names], np.uint8)[graph.label]
 
 
 def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
@@ -243,13 +262,14 @@ def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
     """
     many = UNIVERSAL * (graph.node_count - 1)
     expected = model and max(model.out_degrees.max(), model.in_degrees.max()) > many / 2
-    if graph.dense or graph.edge_labels or expected or layout_of(graph).degrees.max() < many:
+    is_labelled = own_labels(graph.weight_classes)[1] if graph.weight_classes else graph.edge_labels
+    if graph.dense or is_labelled or expected or layout_of(graph).degrees.max() < many:
         return None
     universal = graph.degrees >= many
     kept = graph.edges[~(universal[graph.source, 0] | universal[graph.target, -1])]
     degrees = np.bincount(np.r_[kept.source, kept.target])
     branches = degrees @ (degrees - 1) > degrees.sum()
-    return graph.with_edges(kept, (), graph.directed) if branches else None
+    return graph.with_edges(kept, graph.edge_labels, graph.directed) if branches else None
 
 
 def _strength(weight: Floats | None) -> Floats | None:

@@ -9,7 +9,7 @@ from scipy.special import softmax, xlogy
 from core.fitting.beliefs import Marginals, kind_matrices
 from core.fitting.learning import Run, Start
 from core.fitting.likelihood import count_edges, couplings_of, model_from, model_of_counts, parameter_count
-from core.kernels.gather import gather
+from core.kernels.gather import Rows, gather
 from core.kernels.layout import layout_of
 from core.kernels.likeliest import likeliest
 from core.kernels.vector import padded, width_for
@@ -49,7 +49,9 @@ class Partition:
         index = assignment.take(layout.neighbour[: layout.slot_count])
         if len(layout.kind):
             index += layout.kind * self.groups
-        edges = gather(layout.offsets, index, padded(table - table.mean(axis=1, keepdims=True), width_for(self.groups)))
+        edges = gather(
+            Rows(layout.offsets, index), padded(table - table.mean(axis=1, keepdims=True), width_for(self.groups))
+        )
         pair = repulsion + repulsion.T
         absent = log_priors - pair @ self._sizes + pair  # a row for each own group: no node is its own pair
         return np.asarray(edges[:, : self.groups] + absent.astype(np.float32)[assignment])
@@ -74,6 +76,6 @@ class Partition:
 
     def as_run(self) -> Run:
         """With each node's probabilities as they are if all the others stay put."""
-        model = model_from(self.graph, self._sizes / self.graph.node_count, self._counts, False)
+        model = model_from(self.graph, self._sizes / self.graph.node_count, self._counts, False, None)
         marginals = Marginals(softmax(self._node_likelihoods, axis=1), layout_of(self.graph).position)
         return Run(model, marginals, self.log_likelihood, True, self.rounds, model)

@@ -4,8 +4,12 @@ The labels' adjacency matrices (and their transposes, if directed) stand side by
 τ = r² − 1 added to every degree, a singular value of D^−½ B D^−½ above 1/r is a negative eigenvalue of
 the Bethe Hessian H(r) = (r² − 1) I − r A + D at r or at −r (Saade, Krzakala and Zdeborová 2014). So one
 decomposition counts assortative and disassortative groups.
+
+With a score w on each edge and t = w / r, the Hessian has 1 + Σ t² / (1 − t²) on its diagonal and −t / (1 − t²) off it
+(Saade, Lelarge, Krzakala and Zdeborová 2015).
 """
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -14,14 +18,16 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.cluster.vq import kmeans2, vq
 
-from core.kernels.gather import chebyshev_step, gather
+from core.kernels.gather import Rows, chebyshev_step, gather
 from core.kernels.layout import Layout, layout_of
-from core.kernels.vector import aligned, width_for
+from core.kernels.vector import aligned, padded, width_for
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.graph import Graph
+from core.things.weight_classes import class_scores, own_labels
 
-View = Literal["all", "pooled"] | int  # labels and directions side by side, or as one kind of edge, or one label
+# Labels and directions side by side; the same with each entry the score of its weight; one kind of edge; one label.
+View = Literal["all", "weights", "pooled"] | int
 DIRECT_BELOW = 150  # nodes: a full decomposition is quicker
 FAINTEST = 1.3  # the cλ² of the faintest group worth waiting for
 MAX_GROWTH = 1e4  # between two orthogonalisations, in float32
@@ -65,6 +71,14 @@ class Embedding:
             centres = kmeans2(sample, centres.astype(np.float32), iter=8, minit="matrix", check_finite=False)[0]
         return np.asarray(vq(points, centres, check_finite=False)[0].take(self.row_of))
 
+    def cluster_sides(self, side: Ints, groups: int, rng: np.random.Generator, dimensions: int) -> Ints:
+        """As `cluster` with `rng` and `dimensions`, into so many `groups` for the nodes of each `side`."""
+        assignment = np.empty(len(side), np.int32)
+        for nodes in map(np.flatnonzero, (side == 0, side == 1)):
+            own = Embedding(self.vectors[self.row_of[nodes]], np.arange(len(nodes)), self.values)
+            assignment[nodes] = own.cluster(min(groups, len(nodes)), rng, dimensions)
+        return assignment
+
 
 def _spread_centres(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++, for points on the unit sphere."""
@@ -78,11 +92,6 @@ def _spread_centres(points: Floats, count: int, rng: np.random.Generator) -> Flo
         chosen.append(tries[best])
         distance = distances[best]
     return points[chosen]
-
-
-class _Rows(NamedTuple):
-    offsets: Ints
-    entries: Ints
 
 
 def embed(
@@ -114,13 +123,16 @@ def embed(
     forward, backward = _side_by_side(graph, layout, view)
     row_degrees, column_degrees = np.diff(forward.offsets), np.diff(backward.offsets)
     branching = _branching(forward, column_degrees)
-    mass = (row_degrees + (branching - 1)).astype(np.float32)
-    row_scale, column_scale = 1 / mass, 1 / (column_degrees + (branching - 1)).astype(np.float32)
+    is_symmetric, (forward, mass) = backward is forward, _as_hessian(forward, branching)
+    backward, column_mass = (forward, mass) if is_symmetric else _as_hessian(backward, branching)
+    row_scale, column_scale = 1 / mass, 1 / column_mass
     if trim:
         row_scale[np.argpartition(row_degrees, -trim)[-trim:]] = 0
         column_scale = row_scale if backward is forward else column_scale
-    density = layout.slot_count / graph.node_count**2 / (1 if backward is forward else layout.kind_channels.shape[1])
-    noise = (1 - density) / branching
+    columns = 1 if is_symmetric else (1 + graph.directed) * len(_columns(graph))
+    pairs = graph.node_count**2 if graph.side is None else 2 * np.prod(np.bincount(graph.side), dtype=float)
+    density = layout.slot_count / pairs / columns
+    noise = (1 if view == "weights" else 1 - density) / branching
 
     if graph.node_count < DIRECT_BELOW:
         half = _matrix(forward, len(column_scale)).toarray() * np.sqrt(np.outer(row_scale, column_scale))
@@ -129,34 +141,63 @@ def embed(
     else:
         operator = _Operator(forward, backward, row_scale, column_scale, mass)
         values, vectors = _top_vectors(operator, noise, least, most, rng, control)
-    return Embedding(vectors, layout.position, np.sqrt(np.maximum(values, 0) / max(noise, 1e-12)))
+    values = np.sqrt(np.maximum(values, 0) / max(noise, 1e-12))
+    if view == "weights":  # scores have mean zero, so no vector stands for the graph as a whole, or for a side
+        side = np.zeros(len(mass), int) if graph.side is None else layout.from_graph_order(graph.side)
+        whole = np.eye(graph.side_count)[side] / np.sqrt(np.bincount(side, mass))
+        vectors, values = np.hstack([whole, vectors], dtype=np.float32), np.r_[[np.inf] * graph.side_count, values]
+    return Embedding(vectors, layout.position, values)
 
 
-def _matrix(rows: _Rows, columns: int) -> sparse.csr_array:
+def _as_hessian(rows: Rows, branching: float) -> tuple[Rows, Floats]:
+    """The Hessian's entries off its diagonal over r, and its diagonal, both times r² − 1. For w = 1 those are 1 and
+    r² − 1 + d."""
+    if not len(rows.values):
+        return rows, (np.diff(rows.offsets) + (branching - 1)).astype(np.float32)
+    largest = np.float32(math.sqrt((1 + branching) / 2))  # keeps t clear of 1
+    scores = rows.values.clip(-largest, largest)
+    values = scores * np.float32(branching - 1) / (np.float32(branching) - scores**2)
+    loads = gather(rows._replace(values=values * scores), padded(np.ones((rows.entries.max() + 1, 1)), 2))[:, 0]
+    return rows._replace(values=values), loads + np.float32(branching - 1)
+
+
+def _matrix(rows: Rows, columns: int) -> sparse.csr_array:
     entries = rows.entries[: rows.offsets[-1]]
-    return sparse.csr_array(
-        (np.ones(len(entries), np.int8), entries, rows.offsets), shape=(len(rows.offsets) - 1, columns)
-    )
+    values = rows.values if len(rows.values) else np.ones(len(entries), np.int8)
+    return sparse.csr_array((values, entries, rows.offsets), shape=(len(rows.offsets) - 1, columns))
 
 
-def _side_by_side(graph: Graph, layout: Layout, view: View) -> tuple[_Rows, _Rows]:
+def _columns(graph: Graph) -> Floats:
+    """Columns of B × labels. The classes of weight of one label share a column."""
+    labels = own_labels(graph.weight_classes)[0] if graph.weight_classes else np.arange(graph.label_count)
+    return np.eye(labels.max() + 1, dtype=np.float32)[:, labels]
+
+
+def _side_by_side(graph: Graph, layout: Layout, view: View) -> tuple[Rows, Rows]:
     """B and its transpose. A column of B is a neighbour on one channel; those without entries are left out."""
-    if view == "pooled" or not len(layout.kind):
-        plain = _Rows(layout.offsets, layout.neighbour)
+    plain, by_label = Rows(layout.offsets, layout.neighbour), _columns(graph)
+    if view == "weights":
+        scores = class_scores(graph.weight_classes)
+        by_label = by_label * (scores / np.sqrt(scores**2 @ graph.label_edges / graph.edge_count))
+    by_label = by_label if isinstance(view, str) else by_label[[view]]
+    by_kind = (layout.kind_channels @ np.kron(np.eye(1 + graph.directed), by_label.T)).astype(np.float32)
+    if view == "pooled" or not len(layout.kind) or (isinstance(view, str) and by_kind.shape[1] == 1):
+        plain = plain._replace(values=by_kind[:, 0].take(layout.kind)) if view == "weights" else plain
         return plain, plain
-    chosen = slice(None) if isinstance(view, str) else slice(view, None, graph.label_count)
-    channels = sparse.csr_array(layout.kind_channels[:, chosen].astype(np.int8))[layout.kind]
+    channels = sparse.csr_array(by_kind)[layout.kind]
     neighbour = np.repeat(layout.neighbour[: layout.slot_count].astype(np.int64), np.diff(channels.indptr))
     columns = channels.indices.astype(np.int64) * graph.node_count + neighbour
     used = np.zeros(channels.shape[1] * graph.node_count, bool)
     used[columns] = True
     numbers = np.cumsum(used, dtype=np.int32) - 1
-    forward = _Rows(channels.indptr[layout.offsets].astype(np.int32), numbers[columns])
+    forward = Rows(channels.indptr[layout.offsets].astype(np.int32), numbers[columns])
+    forward = forward._replace(values=channels.data) if view == "weights" else forward
     transposed = _matrix(forward, numbers[-1] + 1).tocsc()
-    return forward, _Rows(transposed.indptr.astype(np.int32), transposed.indices.astype(np.int32))
+    backward = Rows(transposed.indptr.astype(np.int32), transposed.indices.astype(np.int32))
+    return forward, backward._replace(values=transposed.data) if view == "weights" else backward
 
 
-def _branching(rows: _Rows, column_degrees: Ints) -> float:
+def _branching(rows: Rows, column_degrees: Ints) -> float:
     """r², the growth of non-backtracking walks at each step, from those of three steps.
 
     For uncorrelated degrees it is ⟨d²⟩/⟨d⟩ − 1. Unlike that, it also holds for stars and bipartite graphs.
@@ -172,8 +213,8 @@ def _branching(rows: _Rows, column_degrees: Ints) -> float:
 class _Operator(NamedTuple):
     """z ↦ row_scale B column_scale Bᵀ z, which is symmetric when rows are weighted by `mass`."""
 
-    forward: _Rows
-    backward: _Rows
+    forward: Rows
+    backward: Rows
     row_scale: Floats
     column_scale: Floats
     mass: Floats
@@ -233,10 +274,10 @@ def _filtered(
     if previous is None:
         previous = np.negative(current, out=aligned(*current.shape))
     for _ in range(degree):
-        gather(*backward, current, column_scale, middle)
-        chebyshev_step(*forward, middle, scale, current, previous)
+        gather(backward, current, column_scale, middle)
+        chebyshev_step(forward, middle, scale, current, previous)
         previous, current = current, previous
-    gather(*backward, current, np.sqrt(column_scale), middle)
+    gather(backward, current, np.sqrt(column_scale), middle)
     np.multiply(current, np.sqrt(mass)[:, None], out=spare)
     gram, energy = (spare.T @ spare).astype(float), (middle.T @ middle).astype(float)
     lengths = np.sqrt(gram.diagonal()) + 1e-30

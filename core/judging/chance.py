@@ -70,9 +70,11 @@ def lead_over_chance(scorer: Scorer, run: Run, shown: int) -> float:
     Small graphs make triangles scarce and hubs apart, so chance favours disassortative groups.
     """
     graph, groups, structure = scorer.graph, run.model.groups, scorer.structure(run)
-    if 1 < shown < groups:  # asking for more groups than the graph holds must not hide those that it does
+    if (
+        graph.side_count < shown < groups
+    ):  # asking for more groups than the graph holds must not hide those that it does
         structure += (parameter_count(graph, groups) - parameter_count(graph, shown)) / 2
-    luck = TIE * (shown == 1) if _is_assortative(scorer, run) else NOISE_MARGIN
+    luck = TIE * (shown <= graph.side_count) if _is_assortative(scorer, run) else NOISE_MARGIN
     # Many clear groups of a few nodes have more affinities than edges, but the evidence knows that those are alike.
     by_evidence = scorer.evidence(run) - scorer.explained_by_degrees(run) - NOISE_MARGIN
     return max(structure - luck, by_evidence) - UNSETTLED * graph.node_count

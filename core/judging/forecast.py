@@ -10,7 +10,7 @@ from core.judging.threshold import critical_epsilons, degrees_differ, threshold
 from core.judging.verdict import Phase, Verdict, explain_model
 from core.things.control import Control
 from core.things.model import Model
-from core.things.scores import estimated_overlap
+from core.things.scores import estimated_overlap, guessing
 
 HINT = 0.03  # breaks the symmetry between groups. Below the bound a tenth of it, lest it carry a hard model
 DISTINCT = 0.03  # in accuracy: two runs nearer than this found one fixed point
@@ -35,7 +35,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
     `model` is easy if the first run finds structure, and hard if only the second does, with a free energy below f₀.
     With `node_count`, it also says whether every node can be placed. `seed` and `control` are the runs'.
     """
-    largest, uneven = float(model.group_sizes.max()), degrees_differ(model)
+    largest, uneven = guessing(model.group_sizes, model.sides), degrees_differ(model)
     kesten_stigum, eigenvalues = threshold(model, model.weight_moment)
     reached = best = FixedPoint(largest, 0.0, 0.0)
     converged = True
@@ -51,7 +51,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
     found = reached.information > FORGOTTEN or kesten_stigum > 1
     phase: Phase = "easy" if found else "undetectable" if best is reached else "hard"
     predicted, possible = (
-        estimated_overlap(x.accuracy, model.group_sizes) if x.information > FORGOTTEN else 0.0 for x in (reached, best)
+        estimated_overlap(x.accuracy, largest) if x.information > FORGOTTEN else 0.0 for x in (reached, best)
     )
     return Forecast(
         phase,

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from core.fitting.degrees import node_degrees
-from core.fitting.meaning import EdgeUse, Meaning
+from core.fitting.meaning import EdgeUse
+from core.fitting.weights import typical_weights
 from core.judging import verdict
 from core.judging.chance import beats_chance
 from core.judging.forecast import forecast
 from core.judging.recovery import Recovery
+from core.judging.shared_noise import stands_out
 from core.judging.threshold import threshold
 from core.judging.verdict import Phase, Verdict
+from core.judging.weights import Found
 from core.searching.climb import Effort
 from core.searching.fits import dense_model
 from core.searching.ladder import Rung
@@ -45,6 +48,8 @@ class Grouping(Fit):
         Whether the groups beat chance.
     edge_use
         What was used of the edges.
+    weights_mattered
+        Whether the weights are part of the model. None if there are none, or the caller asked to ignore them.
     candidates, stopped_at_max_groups
         The models that were tried, and whether the graph may support more groups than were allowed.
     recovery
@@ -56,6 +61,7 @@ class Grouping(Fit):
     estimated_overlap: float
     detectability: Verdict
     edge_use: EdgeUse
+    weights_mattered: bool | None
     candidates: list[Candidate] = field(default_factory=list, repr=False)
     stopped_at_max_groups: bool = False
     recovery: Recovery | None = None
@@ -76,7 +82,9 @@ def check_groups(graph: Graph, groups: int | None) -> None:
         raise InputError("The graph has no edges between distinct nodes, so there is nothing to find groups from.")
     if groups is None:
         return
-    if not 1 <= groups <= graph.node_count:
+    if groups < graph.side_count:
+        raise InputError("No group holds both sides of this graph, so ask for at least 2, or set bipartite=false.")
+    if groups > graph.node_count:
         raise InputError(
             f"{groups} groups were asked for, but the graph has {graph.node_count:,} nodes. "
             "Ask for no more groups than nodes."
@@ -98,35 +106,34 @@ def find_groups(
     Unless `groups` is given, what fails is one group. `effort`, `rng` and `max_memory` are the search's.
     """
     search, limit = Search(scorer, effort, rng, max_memory), min(max_groups or MAX_NODES, scorer.graph.node_count)
+    fewest = scorer.graph.side_count
     finding = search.with_groups(groups) if groups else search.up_to(limit)
-    structured = finding.levels[0].groups > 1 and beats_chance(
+    structured = finding.levels[0].groups > fewest and beats_chance(
         scorer, finding.witness, effort.schedule, rng, shown=finding.shown
     )
+    structured = structured and stands_out(scorer.graph, finding.levels[0])
     if groups:
         return finding, structured
-    finding = finding if structured or finding.levels[0].groups == 1 else search.nothing()
+    finding = finding if structured or finding.levels[0].groups == fewest else search.nothing()
     stopped = finding.levels[0].groups == limit or (
         isinstance(finding.witness, Rung) and finding.witness.groups > limit
     )
     return replace(finding, stopped_at_max_groups=stopped), structured
 
 
-def describe(
-    meaning: Meaning, scorer: Scorer, finding: Finding, structured: bool, control: Control, *, learnt: bool = True
-) -> Grouping:
+def describe(found: Found, control: Control, *, learnt: bool = True) -> Grouping:
     """Make an answer of what was found.
 
     Parameters
     ----------
-    meaning, scorer, finding
-        The graph, its scores, and the fits to it.
-    structured
-        Whether they beat chance.
+    found
+        The graph, its scores, the fits to it, and whether they beat chance.
     control
         Says whether the time ran out.
     learnt
         False if the model was given and held.
     """
+    meaning, scorer, finding, structured = found
     graph, corrected = meaning.graph, finding.levels[0].counts.degree_corrected
     moment = scorer.degrees.weight_moment if corrected else 1.0
     exponent = round(exponent_with_moment(moment), 2) if learnt and corrected else None
@@ -138,13 +145,16 @@ def describe(
         )
         for level in finding.levels
     ]
+    if meaning.weighed is not None:
+        weights = typical_weights(meaning.weighed, [level.assignment for level in levels], graph.directed)
+        levels = [replace(level, typical_weights=blocks) for level, blocks in zip(levels, weights, strict=True)]
     fit = levels[finding.recommended]
     # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
     model = fit.model or dense_model(graph, fit.counts.joined(fit.coarse(MAX_GROUPS)))
     kesten_stigum, eigenvalues = threshold(model, moment)
     phase: Phase
     if structured:
-        phase, explanation = "easy", verdict.explain_structure(fit.certainty, float(fit.shares.max()), fit.converged)
+        phase, explanation = "easy", verdict.explain_structure(fit.certainty, fit.guessing, fit.converged)
     else:
         phase, explanation = _why_no_structure(model, kesten_stigum, learnt, control)
     gain = -fit.free_energy - scorer.null(corrected) / graph.node_count
@@ -152,9 +162,10 @@ def describe(
         **{part.name: getattr(fit, part.name) for part in fields(Fit)},
         levels=levels,
         ids=graph.ids,
-        estimated_overlap=estimated_overlap(fit.certainty, fit.shares) if structured or not learnt else 0.0,
+        estimated_overlap=estimated_overlap(fit.certainty, fit.guessing) if structured or not learnt else 0.0,
         detectability=Verdict(phase, kesten_stigum, eigenvalues, gain, explanation),
         edge_use=meaning.use,
+        weights_mattered=None if meaning.weighed is None else structured and meaning.use.weights != "ignored",
         candidates=finding.candidates,
         stopped_at_max_groups=finding.stopped_at_max_groups,
     )
@@ -163,8 +174,8 @@ def describe(
 def _why_no_structure(model: Model, kesten_stigum: float, learnt: bool, control: Control) -> tuple[Phase, str]:
     if control.cut_short:
         return "undetectable", verdict.OUT_OF_TIME
-    if model.groups == 1:
-        return "undetectable", verdict.NO_GROUPS
+    if model.groups == len(model.on_side):
+        return "undetectable", verdict.NO_GROUPS if model.sides is None else verdict.SIDES_ALONE
     if learnt:
         return "undetectable", verdict.LEARNT_FROM_NOISE
     if kesten_stigum > 1:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import pdtr
+from scipy.special import pdtr, rel_entr
 
 from core.fitting.likelihood import rates
-from core.kernels.gather import gather
+from core.kernels.gather import Rows, gather
 from core.kernels.vector import aligned, width_for
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
@@ -51,6 +51,9 @@ class Population:
         counts = np.maximum(MEMBERS / cost * (self._sizes + 1 / model.groups) / 2, 50).astype(int)
         self._group = np.repeat(np.arange(model.groups), counts)
         self._share = (self._sizes / counts)[self._group].astype(np.float32)
+        self._priors = (model.on_side.T @ model.priors).T[:, self._group].astype(np.float32)  # groups × members
+        self._log_priors = np.log(np.maximum(self._priors, 1e-37)) - np.float32(1e4) * (self._priors == 0)
+        self._gain_of_sides = _gain_of_sides(model)
 
         weights = [model.weights(even_quantiles(count)) for count in counts]
         degree = np.concatenate(
@@ -80,7 +83,7 @@ class Population:
         """Iterate from a start in which each member puts the extra weight `hint` on its own group, under `control`."""
         groups, members = len(self._sizes), len(self._group)
         own = self._group == np.arange(groups)[:, None]
-        beliefs = (hint * own + (1 - hint) * self._sizes[:, None]).astype(np.float32)
+        beliefs = (hint * own + (1 - hint) * self._priors).astype(np.float32)
         table, field = aligned(len(self._factors) * members, width_for(groups)), self._first_field.copy()
         history: list[FixedPoint] = []
         while len(history) < MAX_GENERATIONS:
@@ -100,8 +103,8 @@ class Population:
         factors = self._factors @ beliefs
         table.reshape(len(factors), members, -1)[:, :, :groups] = np.log(factors).swapaxes(1, 2)
         senders = np.concatenate([np.roll(deck, self._rng.integers(len(deck) + 1)) for deck in self._decks])
-        evidence = np.ascontiguousarray(gather(self._offsets, senders, table)[:, :groups].T)
-        evidence += np.log(self._sizes, dtype=np.float32)[:, None]
+        evidence = np.ascontiguousarray(gather(Rows(self._offsets, senders), table)[:, :groups].T)
+        evidence += self._log_priors
 
         # On a real graph the external field holds each group at its size. Newton's method finds that field.
         updated, _ = self._normalised(evidence, field)
@@ -121,8 +124,8 @@ class Population:
         gain = self._share @ (log_z + self._pull * (field.astype(np.float32) @ updated) - degree * edge_log_z / 2)
         favourite = updated >= updated.max(axis=0)
         right = favourite[self._group, np.arange(members)] / favourite.sum(axis=0)
-        information = (updated * updated) @ self._share @ (1 / self._sizes) - 1
-        return updated, FixedPoint(float(self._share @ right), float(information), float(gain))
+        information = (updated * updated / np.maximum(self._priors, 1e-9)).sum(axis=0) @ self._share - 1
+        return updated, FixedPoint(float(self._share @ right), float(information), float(gain) - self._gain_of_sides)
 
     def _normalised(self, evidence: Floats, field: Floats) -> tuple[Floats, Floats]:
         logs = evidence - field.astype(np.float32)[:, None] * self._pull
@@ -130,6 +133,18 @@ class Population:
         beliefs = np.exp(np.maximum(logs - top, -40))
         norm = beliefs.sum(axis=0)
         return beliefs / norm, top + np.log(norm)
+
+
+def _gain_of_sides(model: Model) -> float:
+    """What the two sides alone gain over a graph without them: I between the sides of an edge's ends, for each node."""
+    edges = model.joined(model.on_side.argmax(axis=0)).block_edges
+    ends = (
+        (edges.sum(axis=(0, 2)), edges.sum(axis=(0, 1)))
+        if model.degree_corrected
+        else (model.on_side @ model.group_sizes,) * 2
+    )
+    by_chance = edges.sum(axis=(1, 2), keepdims=True) * np.outer(*(side / side.sum() for side in ends))
+    return float(rel_entr(edges, by_chance).sum()) / (1 if model.directed else 2)
 
 
 def _poisson_quantiles(means: Floats, rng: np.random.Generator) -> Ints:
@@ -145,7 +160,7 @@ def _thinned(model: Model) -> Model:
     scale = MAX_DEGREE / (max(model.out_degrees.max(), model.in_degrees.max()) * (1 + model.directed))
     if scale >= 1:
         return model
-    mean = model.block_edges.sum(axis=(1, 2), keepdims=True)
+    mean = model.without_structure().affinity
     contrast = model.affinity - mean
-    room = np.min(mean / np.maximum(-contrast, 1e-300))
+    room = np.min(mean / np.maximum(-contrast, 1e-300), where=contrast < 0, initial=np.inf)
     return replace(model, affinity=np.maximum(scale * mean + min(np.sqrt(scale), scale * room) * contrast, 0))

@@ -26,7 +26,7 @@ def recovery(model: Model, node_count: int) -> Recovery | None:
     Exact recovery needs nD > ln n. With degree correction it needs that of the node of least weight.
     """
     present = np.flatnonzero(model.group_sizes * node_count >= 0.5)
-    if len(present) < 2:
+    if len(present) <= len(model.on_side):
         return None
     model = model.reordered(present)
     edge, sizes = model.affinity / node_count, model.group_sizes
@@ -43,6 +43,7 @@ def recovery(model: Model, node_count: int) -> Recovery | None:
         (float(value), i, j)
         for i in range(1, len(outcomes))
         for j, value in enumerate(divergence(0.5, outcomes[i], outcomes[:i]))
+        if model.sides is None or model.sides[i] == model.sides[j]
     )
     least = math.inf
     for bound, i, j in halfway:

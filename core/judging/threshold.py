@@ -21,25 +21,30 @@ def threshold(model: Model, weight_moment: float) -> Threshold:
     In general that is the top eigenvalue of Σ_k c_k T_k ⊗ T_k over labels and directions k. T is the correlation
     between the groups at an edge's two ends. Where groups have one mean degree it has the eigenvalues of
     n_a (c_ab/c − 1). c is the mean excess degree, which is c⟨θ²⟩ with degree correction; `weight_moment` is ⟨θ²⟩.
+    With two sides, T is the correlation beyond them, and c the geometric mean of theirs.
     """
-    if model.groups == 1:
+    sides = len(on_side := model.on_side)
+    if model.groups == sides:
         return Threshold(0.0, [])
     edges = model.block_edges
     channels = np.concatenate([edges, edges.swapaxes(1, 2)]) if model.directed else edges
     degrees = model.out_degrees + model.in_degrees
-    excess = weight_moment * (
-        1 if model.degree_corrected else model.group_sizes @ degrees**2 / (model.group_sizes @ degrees) ** 2
-    )
-    scaled = _correlations(channels) * np.sqrt(excess * channels.sum(axis=(1, 2)))[:, None, None]
-    pooled = np.linalg.eigvals(_correlations(edges.sum(axis=0, keepdims=True))[0])
+    means = model.priors @ degrees
+    by_side = means if model.degree_corrected else model.priors @ degrees**2 / means
+    excess = weight_moment * by_side.prod() ** (1 / sides) / (model.group_sizes @ degrees)
+    links = (on_side.T @ on_side[::-1]).astype(float)
+    scaled = _correlations(channels, links) * np.sqrt(excess * channels.sum(axis=(1, 2)))[:, None, None]
+    pooled = np.linalg.eigvals(_correlations(edges.sum(axis=0, keepdims=True), links)[0])
     values = np.abs(pooled) if model.directed else pooled.real
-    return Threshold(_growth(scaled), values[np.argsort(-np.abs(values), kind="stable")][:-1].tolist())
+    return Threshold(_growth(scaled), values[np.argsort(-np.abs(values), kind="stable")][:-sides].tolist())
 
 
-def _correlations(edges: Floats) -> Floats:
+def _correlations(edges: Floats, links: Floats) -> Floats:
+    """`links` says which groups can link at all."""
     joint = edges / np.maximum(edges.sum(axis=(1, 2), keepdims=True), 1e-300)
-    independent = joint.sum(axis=2, keepdims=True) * joint.sum(axis=1, keepdims=True)
-    return np.asarray((joint - independent) / np.sqrt(np.maximum(independent, 1e-300)))
+    out, into = joint.sum(axis=2, keepdims=True), joint.sum(axis=1, keepdims=True)
+    independent = out * into * links / np.maximum(links @ into.swapaxes(1, 2), 1e-300)
+    return np.asarray((joint - independent) / np.sqrt(np.maximum(out * into, 1e-300)))
 
 
 def _growth(matrices: Floats) -> float:
@@ -58,9 +63,9 @@ def _growth(matrices: Floats) -> float:
 
 def degrees_differ(model: Model) -> bool:
     """Whether under `model` a node's number of edges, of some label or direction, says something of its group."""
-    present = model.group_sizes > 1e-9
-    degrees = np.concatenate([model.affinity @ model.group_sizes, model.group_sizes @ model.affinity])[:, present]
-    return bool((np.ptp(degrees, axis=1) > 1e-3 * model.mean_degree).any())
+    degrees = np.concatenate([model.affinity @ model.group_sizes, model.group_sizes @ model.affinity])
+    spreads = [np.ptp(degrees[:, present], axis=1) for present in model.on_side & (model.group_sizes > 1e-9)]
+    return bool(np.max(spreads) > 1e-3 * model.mean_degree)
 
 
 def critical_epsilons(model: Model) -> tuple[float | None, float | None]:
@@ -68,7 +73,7 @@ def critical_epsilons(model: Model) -> tuple[float | None, float | None]:
 
     They solve |c_in − c_out| = q√c (Decelle et al. 2011): ε = (√c − 1) / (√c + q − 1) and (√c + 1) / (√c − q + 1).
     """
-    if model.groups == 1 or len(model.affinity) > 1 or not model.is_symmetric:
+    if model.groups == 1 or len(model.affinity) > 1 or model.sides is not None or not model.is_symmetric:
         return None, None
     root, others = float(np.sqrt(model.mean_degree * model.weight_moment * (1 + model.directed))), model.groups - 1
     return (root - 1) / (root + others) if root >= 1 else None, (root + 1) / (

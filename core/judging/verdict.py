@@ -9,6 +9,10 @@ OUT_OF_TIME = (
     "The time limit came before any groups were found, which does not show that there are none. Allow more time."
 )
 NO_GROUPS = "No groups were found: this graph cannot be told from a random one with the same degrees."
+SIDES_ALONE = (
+    "No groups were found beyond the two sides: this graph cannot be told from a random two-sided one with the same "
+    "degrees."
+)
 LEARNT_FROM_NOISE = "Do not trust these groups: a random graph with the same degrees gives groups that fit as well."
 UNSUITED_MODEL = "Do not trust these groups: the given model explains this graph no better than a random graph does."
 HARD_MODEL = (

@@ -12,7 +12,8 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from core.kernels.compiled import int64, kernel, prange
-from core.kernels.layout import PARTS, layout_of
+from core.kernels.heaviest import heaviest
+from core.kernels.layout import PARTS, kind_scores, layout_of
 from core.things.arrays import Floats, Ints
 from core.things.graph import Graph
 
@@ -20,6 +21,7 @@ DENSE_CELLS = 1 << 22  # beyond, each row of counts is a hash table
 TABULATED = 1 << 19
 THREADED_SLOTS = 1 << 9
 NO_KEY = -1
+ONE_SIDE = np.empty(0, np.int8)
 _NO_TABLE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int32)
 
 
@@ -36,6 +38,9 @@ class Links(NamedTuple):
     kind_channels: Ints
     channels: int
     first: int  # the nodes before this position have no edges, and are in no group
+    side: Ints  # of each position. Empty unless the graph has two
+    near_offsets: Ints  # with the next, the neighbours among which to look for a node's group: all, or the heaviest
+    near: Ints
 
 
 class Blocks(NamedTuple):
@@ -53,6 +58,7 @@ class Blocks(NamedTuple):
     channels: int
     directed: int  # 0 or 1, so that `channel ^ directed` leads back, and `channel & directed` is the column of `ends`
     log_factorials: Floats
+    sides: Ints  # of each group. Empty unless the graph has two
 
 
 def links_of(graph: Graph) -> Links:
@@ -62,7 +68,12 @@ def links_of(graph: Graph) -> Links:
     kinds = sparse.csr_array(by_label.reshape(len(by_label), -1))
     rows = layout.offsets, layout.neighbour, layout.opposite, layout.kind, layout.cuts, layout.degrees
     first = int(np.searchsorted(layout.offsets, 0, "right")) - 1
-    return Links(*rows, kinds.indptr.astype(np.int32), kinds.indices.astype(np.int32), kinds.shape[1], first)
+    side = ONE_SIDE if graph.side is None else layout.from_graph_order(graph.side)
+    near = layout.offsets, layout.neighbour
+    if graph.weight_classes:
+        near = heaviest(*near, layout.kind, kind_scores(graph))
+    channels = kinds.indptr.astype(np.int32), kinds.indices.astype(np.int32), kinds.shape[1]
+    return Links(*rows, *channels, first, side, *near)
 
 
 @kernel(allocates=False, inlined=True)
@@ -87,12 +98,10 @@ def group_and_channel(blocks: Blocks, column: int) -> tuple[int, int]:
 
 
 @kernel(allocates=False, inlined=True)
-def ends_between(blocks: Blocks, group: int, other: int) -> int:
-    """The edge ends of `group` in `blocks` that lead to `other`, on all channels."""
-    count = 0
-    for column in range(other * blocks.channels, (other + 1) * blocks.channels):
-        count += count_of(blocks, group, column)
-    return count
+def ends_between(blocks: Blocks, group: int, other: int, label: int) -> int:
+    """The edge ends of `group` in `blocks` that lead to `other` and have this `label`, in either direction."""
+    column = other * blocks.channels + (label << blocks.directed)
+    return count_of(blocks, group, column) + (count_of(blocks, group, column + 1) if blocks.directed else 0)
 
 
 @kernel(allocates=False, inlined=True)
@@ -139,7 +148,8 @@ def count_blocks(links: Links, group_of: Ints, groups: int) -> Blocks:
     members, bounds = _by_group(group_of, groups, links.first)
     ends = np.zeros((groups, links.degrees.shape[1]), np.int64)
     _add_ends(links.degrees, group_of, links.first, ends)
-    blocks = _room_for(np.diff(bounds), ends, links.channels)
+    sides = links.side[members.take(bounds[:-1], mode="clip")] if len(links.side) else ONE_SIDE
+    blocks = _room_for(np.diff(bounds), ends, links.channels, sides)
     _list_rows(links, group_of, members, bounds, blocks, scratch(blocks))
     return _with_table(blocks)
 
@@ -147,33 +157,34 @@ def count_blocks(links: Links, group_of: Ints, groups: int) -> Blocks:
 def join_blocks(blocks: Blocks, coarse: Ints, groups: int) -> Blocks:
     """The counts once each group a of `blocks` is part of the group `coarse[a]`, of which there are `groups`."""
     sizes, ends = np.zeros(groups, np.int64), np.zeros((groups, blocks.ends.shape[1]), np.int64)
-    _join_totals(blocks, coarse, sizes, ends)
-    joined = _room_for(sizes, ends, blocks.channels)
+    joined_sides = np.zeros(groups, np.int8) if len(blocks.sides) else ONE_SIDE
+    _join_totals(blocks, coarse, sizes, ends, joined_sides)
+    joined = _room_for(sizes, ends, blocks.channels, joined_sides)
     _join_rows(blocks, coarse, joined)
     return _with_table(joined)
 
 
-def blocks_of(sizes: Ints, edges: Ints, directed: bool) -> Blocks:
-    """For groups of these `sizes`, with `edges` as labels × groups × groups. Unless `directed`, each counts twice."""
+def blocks_of(sizes: Ints, sides: Ints, edges: Ints, directed: bool) -> Blocks:
+    """For groups of these `sizes` and `sides`. `edges` is labels × groups × groups, symmetric unless `directed`."""
     table = np.stack([edges, edges.swapaxes(1, 2)] if directed else [edges], axis=3).transpose(1, 2, 0, 3)
-    blocks = _room_for(sizes, np.ascontiguousarray(table.sum(axis=(1, 2))), table[0, 0].size)
+    blocks = _room_for(sizes, np.ascontiguousarray(table.sum(axis=(1, 2))), table[0, 0].size, sides)
     row_cells = np.arange(len(sizes) + 1) * table[0].size
     return relisted(blocks._replace(row_cells=row_cells, cells=table.astype(np.int32).ravel()))
 
 
 def relisted(blocks: Blocks) -> Blocks:
     """`blocks` with their lists read off their dense table, which moves have kept right."""
-    listed = _room_for(blocks.sizes, blocks.ends, blocks.channels)
+    listed = _room_for(blocks.sizes, blocks.ends, blocks.channels, blocks.sides)
     listed = listed._replace(row_cells=blocks.row_cells, cells=blocks.cells)
     _list_table(listed)
     return listed
 
 
-def _room_for(sizes: Ints, ends: Ints, channels: int) -> Blocks:
+def _room_for(sizes: Ints, ends: Ints, channels: int, sides: Ints) -> Blocks:
     starts, stops = np.empty_like(sizes), np.empty_like(sizes)
     room = _space_rows(ends, channels, starts, stops)
     rows = starts, stops, np.empty(room, np.int32), np.empty(room, np.int32)
-    return Blocks(sizes, ends, *rows, *_NO_TABLE, channels, ends.shape[1] - 1, log_factorials())
+    return Blocks(sizes, ends, *rows, *_NO_TABLE, channels, ends.shape[1] - 1, log_factorials(), sides)
 
 
 @kernel(allocates=False)
@@ -188,8 +199,10 @@ def _space_rows(ends: Ints, channels: int, starts: Ints, stops: Ints) -> int:
 
 
 @kernel(allocates=False)
-def _join_totals(fine: Blocks, coarse: Ints, sizes: Ints, ends: Ints) -> None:
+def _join_totals(fine: Blocks, coarse: Ints, sizes: Ints, ends: Ints, sides: Ints) -> None:
     for group in range(len(coarse)):
+        if len(sides) and fine.sizes[group]:
+            sides[coarse[group]] = fine.sides[group]
         sizes[coarse[group]] += fine.sizes[group]
         for side in range(ends.shape[1]):
             ends[coarse[group], side] += fine.ends[group, side]
@@ -221,7 +234,7 @@ def _with_table(blocks: Blocks) -> Blocks:
 @kernel()
 def _by_group(group_of: Ints, groups: int, first: int) -> tuple[Ints, Ints]:
     """A counting sort: the members, and where each group's start."""
-    bounds, members = np.zeros(groups + 2, np.int64), np.empty(len(group_of), np.int32)
+    bounds, members = np.zeros(groups + 2, np.int64), np.zeros(len(group_of), np.int32)
     for node in range(first, len(group_of)):
         bounds[group_of[node] + 2] += 1
     for group in range(groups):

@@ -115,10 +115,10 @@ def _channels(links: Links, slot: int) -> tuple[int, int]:
 @kernel(allocates=False, inlined=True)
 def _edges(links: Links, blocks: Blocks, pricing: Pricing, slot: int, group: int, other: int) -> float:
     """c_ab of the pair in this slot is this over `_room`, but for a factor that depends on a alone."""
-    if pricing.kind == COMMUNITIES:
+    if pricing.kind == COMMUNITIES:  # of a graph without labels
         ends = blocks.ends[group, 0] + blocks.ends[group, -1] * blocks.directed
-        inner = ends_between(blocks, group, group) / (2.0 * ends * ends) if group == other else 0.0
-        return max(inner, pricing.background)
+        inner = ends_between(blocks, group, group, 0) / (2.0 * ends * ends) if group == other else 0.0
+        return max(inner, pricing.background[0])
     edges, prior = 1.0, 2 if group == other and not blocks.directed else 1  # one edge
     for entry in range(*_channels(links, slot)):
         edges *= count_of(blocks, group, other * blocks.channels + links.kind_channels[entry]) + prior

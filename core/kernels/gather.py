@@ -1,5 +1,7 @@
 """Sums over each node's neighbours: the inner loop of eigenvectors, refinement, diffusion and populations."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -8,32 +10,36 @@ from core.kernels.layout import LOOKAHEAD
 from core.kernels.vector import IN_FLIGHT, aligned, filled, load, padded, prefetch, rows, store, width_for, width_of
 from core.things.arrays import Array, Floats, Index, Ints
 
-_Entries = tuple[Ints, Ints, Floats]  # a CSR matrix. Without weights, each entry is 1
 _NONE = np.empty(0, np.float32)
 _COLUMNS = 64
 _PIECES = 64
 _THREADED_SLOTS = 1 << 14
 
 
-def gather(offsets: Ints, index: Ints, table: Floats, scale: Floats | None = None, out: Floats | None = None) -> Floats:
-    """`out`[i] = `scale`[i] × Σ `table`[`index`[slot]] over the slots that `offsets` gives row i.
+class Rows(NamedTuple):
+    """A CSR matrix. Without values, each entry is 1."""
 
-    `table` comes from `vector.aligned`.
-    """
-    result = aligned(len(offsets) - 1, table.shape[1]) if out is None else out
-    _gather((offsets, index, _NONE), rows(table), _NONE if scale is None else scale, rows(result[:0]), rows(result))
+    offsets: Ints
+    entries: Ints
+    values: Floats = _NONE
+
+
+def gather(matrix: Rows, table: Floats, scale: Floats | None = None, out: Floats | None = None) -> Floats:
+    """`out` = `scale` × `matrix` @ `table`, with a scale for each row. `table` comes from `vector.aligned`."""
+    result = aligned(len(matrix.offsets) - 1, table.shape[1]) if out is None else out
+    _gather(matrix, rows(table), _NONE if scale is None else scale, rows(result[:0]), rows(result))
     return result
 
 
-def chebyshev_step(offsets: Ints, index: Ints, table: Floats, scale: Floats, current: Floats, previous: Floats) -> None:
-    """`previous` ← gather(`offsets`, `index`, `table`, `scale`) − 2 `current` − `previous`, in one pass."""
-    _gather((offsets, index, _NONE), rows(table), scale, rows(current), rows(previous))
+def chebyshev_step(matrix: Rows, table: Floats, scale: Floats, current: Floats, previous: Floats) -> None:
+    """`previous` ← gather(`matrix`, `table`, `scale`) − 2 `current` − `previous`, in one pass."""
+    _gather(matrix, rows(table), scale, rows(current), rows(previous))
 
 
 def multiply(matrix: sparse.csr_array, values: Floats) -> Floats:
     """`matrix` @ `values` in float32. SciPy's product waits on memory, and takes several times as long."""
     offsets, index = (part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices))
-    entries, blocks = (offsets, index, matrix.data.astype(np.float32, copy=False)), []
+    entries, blocks = Rows(offsets, index, matrix.data.astype(np.float32, copy=False)), []
     for block in np.split(values, range(_COLUMNS, values.shape[1], _COLUMNS), axis=1):
         out = aligned(len(offsets) - 1, width := width_for(block.shape[1]))
         _gather(entries, rows(padded(block, width)), _NONE, rows(out[:0]), rows(out))
@@ -43,7 +49,7 @@ def multiply(matrix: sparse.csr_array, values: Floats) -> Floats:
 
 @kernel(allocates=False)
 def _gather_rows(
-    first: Index, last: Index, entries: _Entries, table: Array, scale: Floats, current: Array, out: Array
+    first: Index, last: Index, entries: Rows, table: Array, scale: Floats, current: Array, out: Array
 ) -> None:
     offsets, index, weight = entries
     end, ahead = np.uint32(len(index) - 1), np.uint32(min(LOOKAHEAD, IN_FLIGHT // width_of(table)))
@@ -61,7 +67,7 @@ def _gather_rows(
 
 
 @kernel(parallel=True)
-def _gather(entries: _Entries, table: Array, scale: Floats, current: Array, out: Array) -> None:
+def _gather(entries: Rows, table: Array, scale: Floats, current: Array, out: Array) -> None:
     offsets = entries[0]
     count = len(offsets) - 1
     if offsets[-1] < _THREADED_SLOTS:

@@ -6,7 +6,7 @@ from core.kernels.blocks import Blocks, count_of, ends_between, group_and_channe
 from core.kernels.compiled import int64, kernel, prange
 from core.kernels.draws import drawn, mixed
 from core.kernels.layout import PARTS
-from core.kernels.prices import COMMUNITIES, Pricing, community_cost, group_cost, inner_gain, log_factorial
+from core.kernels.prices import COMMUNITIES, Pricing, group_cost, inner_gain, log_factorial, surprise
 from core.things.arrays import Floats, Ints
 
 ALL_PAIRS_UP_TO = 32  # groups. Beyond, each tries these partners:
@@ -23,11 +23,16 @@ def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int, row
     first_in, second_in = ends[first, -1] * directed, ends[second, -1] * directed
     if pricing.kind == COMMUNITIES:
         first_ends, second_ends = ends[first, 0] + first_in, ends[second, 0] + second_in
-        first_inner, second_inner = ends_between(blocks, first, first), ends_between(blocks, second, second)
-        inner = first_inner + second_inner + 2 * ends_between(blocks, first, second)
-        cost = community_cost(blocks, pricing, sizes[first] + sizes[second], first_ends + second_ends, inner)
-        cost -= community_cost(blocks, pricing, sizes[first], first_ends, first_inner)
-        return cost - community_cost(blocks, pricing, sizes[second], second_ends, second_inner)
+        cost = log_factorial(blocks, sizes[first]) + log_factorial(blocks, sizes[second])
+        for label in range(len(pricing.background)):
+            first_inner = ends_between(blocks, first, first, label)
+            second_inner = ends_between(blocks, second, second, label)
+            inner = first_inner + second_inner + 2 * ends_between(blocks, first, second, label)
+            cost += surprise(pricing, label, first_ends, first_inner) + surprise(
+                pricing, label, second_ends, second_inner
+            )
+            cost -= surprise(pricing, label, first_ends + second_ends, inner)
+        return cost - log_factorial(blocks, sizes[first] + sizes[second])
     cost = group_cost(
         blocks, pricing.kind, sizes[first] + sizes[second], ends[first, 0] + ends[second, 0], first_in + second_in
     )
@@ -53,12 +58,13 @@ def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int, row
 
 
 @kernel(allocates=False, inlined=True)
-def _list_strongest(blocks: Blocks, group: int, strongest: Ints, strengths: Floats) -> int:
+def _list_strongest(blocks: Blocks, pricing: Pricing, group: int, strongest: Ints, strengths: Floats) -> int:
     """The groups that this one links to most, for their size, by falling strength. Returns how many."""
     count = 0
     for entry in range(blocks.starts[group], blocks.stops[group]):
-        other = group_and_channel(blocks, int64(blocks.columns[entry]))[0]
-        strength = np.float64(blocks.counts[entry]) ** 2 / (blocks.ends[other, 0] + blocks.ends[other, -1])
+        other, channel = group_and_channel(blocks, int64(blocks.columns[entry]))
+        by_chance = (blocks.ends[other, 0] + blocks.ends[other, -1]) * pricing.background[channel >> blocks.directed]
+        strength = np.float64(blocks.counts[entry]) ** 2 / by_chance
         if count == STRONGEST and strength <= strengths[count - 1]:
             continue
         count = min(count + 1, STRONGEST)
@@ -80,8 +86,8 @@ def _find_partners(
     for group in range(part, groups, parts):
         for entry in range(blocks.starts[group], blocks.stops[group]):
             row[blocks.columns[entry]] = blocks.counts[entry]
-        bits, linked = mixed(seed + group), _list_strongest(blocks, group, strongest, strengths)
-        tried_by[group], price[group], partner[group] = group, np.inf, (group + 1) % groups
+        bits, linked = mixed(seed + group), _list_strongest(blocks, pricing, group, strongest, strengths)
+        tried_by[group], price[group], partner[group] = group, np.inf, group
         for turn in range(groups if groups <= ALL_PAIRS_UP_TO else linked + SIBLINGS + STRANGERS):
             if groups <= ALL_PAIRS_UP_TO:
                 other = turn
@@ -94,7 +100,7 @@ def _find_partners(
                 other = blocks.columns[blocks.starts[between] + pick] // blocks.channels
             else:
                 bits, other = drawn(bits, groups)
-            if tried_by[other] != group:
+            if tried_by[other] != group and not (len(blocks.sides) and blocks.sides[other] != blocks.sides[group]):
                 tried_by[other], cost = group, cost_of_union(blocks, pricing, group, other, row)
                 if cost < price[group]:
                     partner[group], price[group] = other, cost
@@ -104,7 +110,10 @@ def _find_partners(
 
 @kernel(parallel=True)
 def find_partners(blocks: Blocks, pricing: Pricing, seed: int, partner: Ints, price: Floats) -> None:
-    """For each group of `blocks`, its cheapest `partner` under `pricing` and the `price`. `seed` makes the draws."""
+    """For each group of `blocks`, its cheapest `partner` under `pricing` and the `price`. `seed` makes the draws.
+
+    A group that finds none on its own side is its own partner.
+    """
     if len(blocks.sizes) <= PARTS:  # too little work for threads
         _find_partners(int64(0), int64(1), blocks, pricing, seed, partner, price)
         return
@@ -117,7 +126,7 @@ def disjoint_pairs(order: Ints, partner: Ints, wanted: int) -> Ints:
     """Up to `wanted` groups from `order`, such that no two of them and their `partner` are the same."""
     taken, chosen, count = np.zeros(len(partner), np.bool_), np.empty(wanted, np.int64), 0
     for group in order:
-        if count < wanted and not taken[group] and not taken[partner[group]]:
+        if count < wanted and partner[group] != group and not taken[group] and not taken[partner[group]]:
             taken[group] = taken[partner[group]] = True
             chosen[count], count = group, count + 1
     return chosen[:count]

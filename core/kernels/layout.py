@@ -12,6 +12,7 @@ import numpy as np
 from core.kernels.compiled import kernel
 from core.things.arrays import Array, Floats, Ints
 from core.things.graph import Graph
+from core.things.weight_classes import class_scores
 
 PARTS = 16  # pieces of a step: fixed, so that sums do not depend on the number of threads
 LOOKAHEAD = 128  # the most slots that a kernel prefetches ahead; fewer where messages are wide
@@ -58,6 +59,12 @@ def layout_of(graph: Graph) -> Layout:
     if graph not in _LAYOUTS:
         _LAYOUTS[graph] = _arrange(graph)
     return _LAYOUTS[graph]
+
+
+def kind_scores(graph: Graph) -> Floats:
+    """For each kind of pair in `graph`, which has classes of weight, the sum of its edges' normal scores."""
+    scores = np.tile(class_scores(graph.weight_classes), 1 + graph.directed)
+    return np.asarray(layout_of(graph).kind_channels @ scores, np.float32)
 
 
 def remember(graph: Graph, layout: Layout) -> None:

@@ -24,7 +24,7 @@ from core.kernels.blocks import (
 from core.kernels.compiled import int64, kernel, prange
 from core.kernels.draws import drawn, mixed
 from core.kernels.layout import PARTS
-from core.kernels.prices import COMMUNITIES, Pricing, community_cost, group_cost, inner_gain, log_factorial
+from core.kernels.prices import COMMUNITIES, Pricing, group_cost, inner_gain, log_factorial, surprise
 from core.things.arrays import Array, Ints
 
 NEAR, FAR = 4, 3  # a node's candidates are the groups of this many neighbours, and of nodes two steps away
@@ -61,16 +61,18 @@ def list_candidates(links: Links, group_of: Ints, node: int, bits: np.uint64, ne
     The latter find groups that do not link within themselves. `bits` draws them from `links`, and `group_of` is each
     node's group. Returns how many distinct ones there are.
     """
-    start, count = links.offsets[node], 1
-    degree, into[0] = links.offsets[node + 1] - start, group_of[node]
+    start, count = links.near_offsets[node], 1
+    degree, into[0] = links.near_offsets[node + 1] - start, group_of[node]
+    if len(links.side):  # the neighbours are on the other side
+        near, far = 0, min(degree, near) + far
     for turn in range(min(degree, near) + far):
         pick = turn
         if degree > near or turn >= degree:
             bits, pick = drawn(bits, degree)
-        other = np.uint32(links.neighbour[np.uint32(start + pick)])
+        other = np.uint32(links.near[np.uint32(start + pick)])
         if turn >= min(degree, near):
-            bits, pick = drawn(bits, links.offsets[other + 1] - links.offsets[other])
-            other = np.uint32(links.neighbour[np.uint32(links.offsets[other] + pick)])
+            bits, pick = drawn(bits, links.near_offsets[other + 1] - links.near_offsets[other])
+            other = np.uint32(links.near[np.uint32(links.near_offsets[other] + pick)])
         group, is_new = group_of[other], True
         for earlier in range(count):
             is_new &= into[earlier] != group
@@ -92,17 +94,18 @@ def cost_of_joining(
     size = blocks.sizes[group] - stays
     group_out, group_in = blocks.ends[group, 0] - stays * out, blocks.ends[group, -1] * directed - stays * into
     if pricing.kind == COMMUNITIES:
-        brought = 0
-        for column in range(group * channels, (group + 1) * channels):
-            brought += 2 * tally[column]
-        ends, inner = group_out + group_in, ends_between(blocks, group, group) - stays * brought
-        joined = community_cost(blocks, pricing, size + 1, ends + out + into, inner + brought)
-        return joined - community_cost(blocks, pricing, size, ends, inner)
+        ends, cost = group_out + group_in, log_factorial(blocks, size) - log_factorial(blocks, size + 1)
+        for label in range(len(pricing.background)):
+            column = group * channels + (label << directed)
+            brought = 2 * (tally[column] + tally[column + directed] * directed)
+            inner = ends_between(blocks, group, group, label) - stays * brought
+            cost -= surprise(pricing, label, ends + out + into, inner + brought) - surprise(pricing, label, ends, inner)
+        return cost
     cost = group_cost(blocks, pricing.kind, size + 1, group_out + out, group_in + into)
     cost -= group_cost(blocks, pricing.kind, size, group_out, group_in)
     for entry in range(len(listed)):  # as if none of the blocks were special, which keeps this loop short
-        column = np.uint32(listed[entry])
-        cost -= _gain(blocks, count_of(blocks, group, int64(column)) - stays * tally[column], int64(tally[column]))
+        place = np.uint32(listed[entry])
+        cost -= _gain(blocks, count_of(blocks, group, int64(place)) - stays * tally[place], int64(tally[place]))
     for channel in range(channels):
         to_own, to_group = own * channels + channel, group * channels + channel
         back = int64(tally[group * channels + (channel ^ directed)])  # its own edges, as seen from their other ends
@@ -230,7 +233,7 @@ def grow_cells(links: Links, within: Ints, seeds: Ints, cell_of_node: Ints) -> N
         queue[cell], cell_of_node[seeds[cell]] = seeds[cell], cell
     while head < tail:
         node, head = queue[head], head + 1
-        for other in links.neighbour[links.offsets[node] : links.offsets[node + 1]]:
+        for other in links.near[links.near_offsets[node] : links.near_offsets[node + 1]]:
             if cell_of_node[other] == len(seeds) + within[node]:
                 cell_of_node[other], queue[tail], tail = cell_of_node[node], other, tail + 1
 
@@ -241,9 +244,9 @@ def follow_neighbours(links: Links, order: Ints, group_of: Ints) -> None:
 
     The gain is k_a − k e_a / 2M for a node with k edges, k_a of them into group a (Blondel,
     Guillaume, Lambiotte and Lefebvre 2008). It needs no table of blocks, so `group_of` may start with a group for each
-    node. Direction and labels are ignored. It ends when hardly a node moves.
+    node. Direction, labels and light edges are ignored. It ends when hardly a node moves.
     """
-    offsets, count = links.offsets, len(group_of)
+    offsets, count = links.near_offsets, len(group_of)
     ends, tally, listed = np.zeros(count, np.int64), np.zeros(count, np.int32), np.empty(count + 1, np.int32)
     active, scale = np.ones(count, np.bool_), 1 / offsets[-1]
     for node in order:
@@ -254,7 +257,7 @@ def follow_neighbours(links: Links, order: Ints, group_of: Ints) -> None:
             if not active[node]:
                 continue
             active[node], own, length = False, group_of[node], 0
-            neighbours = links.neighbour[offsets[node] : offsets[node + 1]]
+            neighbours = links.near[offsets[node] : offsets[node + 1]]
             for other in neighbours:
                 listed[length] = group = group_of[np.uint32(other)]
                 length += tally[np.uint32(group)] == 0

@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.kernels.blocks import TABULATED, Blocks, ends_between, group_and_channel
+from core.kernels.blocks import TABULATED, Blocks, group_and_channel
 from core.kernels.compiled import int64, kernel
+from core.things.arrays import Floats
 
-PLAIN, DEGREES_GIVEN, DEGREES_CODED, COMMUNITIES = range(4)  # see `group_cost` and `community_cost`
+PLAIN, DEGREES_GIVEN, DEGREES_CODED, COMMUNITIES = range(4)  # see `group_cost` and `surprise`
 LN2 = math.log(2)
 
 
@@ -25,8 +26,8 @@ class Pricing(NamedTuple):
     """What a partition costs."""
 
     kind: int
-    background: float = 0.0  # for communities: the edges within a group of e ends, over e², if it were no group
     names: bool = True  # whether a join is credited with what it saves in naming the members
+    background: Floats = np.ones(1)  # by label, the edges within a random set of e ends, over e²
 
 
 @kernel(allocates=False, inlined=True)
@@ -58,17 +59,18 @@ def group_cost(blocks: Blocks, kind: int, size: int, out: int, into: int) -> flo
 
 
 @kernel(allocates=False, inlined=True)
-def community_cost(blocks: Blocks, pricing: Pricing, size: int, ends: int, inner_ends: int) -> float:
-    """The cost of a group of `blocks` with `size` nodes and these `ends`, of which the `inner_ends` stay inside it.
+def surprise(pricing: Pricing, label: int, ends: int, inner_ends: int) -> float:
+    """What a community with these `ends` gains by keeping so many `inner_ends` of one `label` inside it.
 
     Each group has its own rate, and all that lies between groups has the background rate of `pricing` (Zhang and
-    Peixoto 2020). Labels and direction are ignored. With m inner edges where the background would give w:
+    Peixoto 2020). Direction is ignored. With m inner edges where the background would give w, it is
 
-        −m ln(m / w) + m − w − ln n!
+        m ln(m / w) − m + w
+
+    A community costs −ln n!, less this for each label.
     """
-    inner, expected = inner_ends / 2, pricing.background * ends * ends
-    surprise = inner * math.log(inner / expected) - inner + expected if inner > expected > 0 else 0.0
-    return -surprise - log_factorial(blocks, max(size, 0))
+    inner, expected = inner_ends / 2, pricing.background[label] * ends * ends
+    return inner * math.log(inner / expected) - inner + expected if inner > expected > 0 else 0.0
 
 
 @kernel(allocates=False, inlined=True)
@@ -93,11 +95,16 @@ def total_cost(blocks: Blocks, kind: int) -> float:
     return cost
 
 
-@kernel(allocates=False)
-def background(blocks: Blocks) -> float:
-    """For a Pricing of communities: the rate of the edges between the groups of `blocks`, over 4M."""
-    total = squares = inner = 0.0
+@kernel()
+def background(blocks: Blocks) -> Floats:
+    """For a Pricing of communities: the rate of each label's edges between the groups of `blocks`, over 4M."""
+    between, total, squares = np.zeros(blocks.channels >> blocks.directed), 0.0, 0.0
     for group in range(len(blocks.sizes)):
         ends = float(blocks.ends[group, 0] + blocks.ends[group, -1] * blocks.directed)
-        total, squares, inner = total + ends, squares + ends * ends, inner + ends_between(blocks, group, group)
-    return (total - inner + 2) / (total - squares / total + 2) / (2 * total)
+        total, squares = total + ends, squares + ends * ends
+        for entry in range(blocks.starts[group], blocks.stops[group]):
+            other, channel = group_and_channel(blocks, int64(blocks.columns[entry]))
+            between[channel >> blocks.directed] += blocks.counts[entry] * (other != group)
+    for label in range(len(between)):
+        between[label] = (between[label] + 2 / len(between)) / (total - squares / total + 2) / (2 * total)
+    return between

@@ -82,6 +82,7 @@ class Climb:
         self._scorer, self._graph, self._starts, self._effort = scorer, scorer.graph, starts, effort
         self._groups, self._max_groups, self._control = groups, groups or max_groups, effort.schedule.control
         self._scores: dict[tuple[int, bool], float] = {}
+        self._fewest = 2 * self._graph.side_count
         self._margin = TIE + UNSETTLED * self._graph.node_count
 
     @property
@@ -92,12 +93,12 @@ class Climb:
     def run(self, hint: Start | None = None) -> Scored:
         """The best fit of two groups or more. A `hint` is one more start, which may have any number of groups."""
         corrected = self._scorer.corrects_first
-        best = self.fit(self._groups or min(max(self._starts.count, 2), self._max_groups), corrected)
+        best = self.fit(self._groups or min(max(self._starts.count, self._fewest), self._max_groups), corrected)
         if hint:
             best = max(best, self._best_of([hint], -math.inf), key=lambda option: option.score)
         if self._groups is None:
             best = self._climb(best)
-        if self._scorer.degree_corrected is None and corrected:
+        if self._scorer.degree_corrected is None and corrected and self._graph.side is None:
             best = self._try_plain(best)
         if self._groups or best.structure > -NOISE_MARGIN:
             best = self._without_empty_groups(self._polished(best))
@@ -126,7 +127,7 @@ class Climb:
             return []
         starts = list(self._starts.near(near.run, groups, degree_corrected))
         weak = near.structure < WEAK * groups and _is_faint(near.run)
-        if groups > near.groups and (weak or self._graph.label_count > 1):
+        if groups > near.groups and (weak or self._graph.label_count > 1) and self._graph.side is None:
             # Near the threshold, and with labels, the spectrum can miss a group that splitting does not find.
             starts.append(self._starts.even(groups, degree_corrected, near.run.model.modularity))
         return starts
@@ -154,7 +155,7 @@ class Climb:
         tried = {best.groups}
         while directions and not self._control.expired():
             step = directions.pop(0)
-            if (groups := best.groups + step) in tried or not 2 <= groups <= self._max_groups:
+            if (groups := best.groups + step) in tried or not self._fewest <= groups <= self._max_groups:
                 continue
             tried.add(groups)
             # An Occam factor is below 1, and seldom takes less than a nat for each affinity that a group adds.
@@ -184,11 +185,11 @@ class Climb:
 
     def _without_empty_groups(self, best: Scored) -> Scored:
         """A group that is no node's likeliest is not counted, unless the caller asked for so many."""
-        while not self._groups and best.groups > 1:
+        while not self._groups and best.groups > self._graph.side_count:
             favourite = best.run.likeliest()[0]
             if (used := np.bincount(favourite, minlength=best.groups) > 0).all():
                 break
-            if used.sum() == 1:
+            if used.sum() < self._fewest:
                 return self._scored(self._scorer.one_group())
             assignment, corrected = (np.cumsum(used) - 1)[favourite], best.run.model.degree_corrected
             start = start_from_groups(self._graph, assignment, int(used.sum()), corrected)
@@ -200,7 +201,7 @@ class Climb:
 
         So where equal groups fit as well, but for what the extra parameters would gain by chance, take those.
         """
-        if run.model.groups == 1:
+        if run.model.groups == 1 or run.model.sides is not None:
             return run
         model, even = run.model, run.implied.evened()
         if not NOTICEABLE < distance(model, even) < UNEVEN or not _is_faint(run):

@@ -8,7 +8,8 @@ groups, its evidence is
 
 The blocks within groups share one μ and α, and those between groups another. μ is fitted, and the share of the edges
 that lie within groups has a uniform prior. ln α is uniform over a wide range. The group sizes have a uniform
-Dirichlet prior, and all q! numberings of the groups count.
+Dirichlet prior, and all q! numberings of the groups count. In a two-sided graph that holds for each side,
+and only the blocks between the sides exist.
 """
 
 import math
@@ -26,23 +27,30 @@ def likelihood(counts: Counts) -> float:
 
     Σ m ln(m / w) + Σ n_a ln(n_a / N) (Karrer and Newman 2011).
     """
-    naming = xlogy(counts.sizes, counts.sizes / counts.sizes.sum()).sum()
+    naming = xlogy(counts.sizes, counts.sizes / counts.of_own_side(counts.sizes)).sum()
     return float(xlogy(counts.edges, counts.edges / counts.exposures).sum() + naming)
 
 
 def evidence(counts: Counts) -> float:
     """As `likelihood`, but with the parameters of the `counts` integrated out."""
-    sizes, groups = counts.sizes, len(counts.sizes)
-    if groups == 1:
+    if counts.groups == len(counts.on_side):
         return 0.0
-    total = gammaln(sizes + 1).sum() - math.lgamma(sizes.sum() + groups) + math.lgamma(groups) + math.lgamma(groups + 1)
+    total, within = sum(_naming(counts.sizes[chosen]) for chosen in counts.on_side), counts.sender == counts.receiver
     own, others = _every_blocks_share(counts)
     for label, label_edges in enumerate(counts.label_edges):
-        of_label, within = counts.label == label, counts.sender == counts.receiver
+        of_label = counts.label == label
         for chosen, (shares, blocks) in ((of_label & within, own), (of_label & ~within, others)):
             total += _family(counts.edges[chosen], counts.exposures[chosen], shares * label_edges, blocks)
-        total += label_edges + _uniform_share(float(counts.edges[of_label & within].sum()), label_edges)
+        total += label_edges
+        if counts.sides is None:
+            total += _uniform_share(float(counts.edges[of_label & within].sum()), label_edges)
     return float(total)
+
+
+def _naming(sizes: Floats) -> float:
+    groups = len(sizes)
+    numberings = math.lgamma(groups + 1)
+    return float(gammaln(sizes + 1).sum() - math.lgamma(sizes.sum() + groups) + math.lgamma(groups) + numberings)
 
 
 def _uniform_share(within: float, edges: float) -> float:
@@ -55,12 +63,20 @@ def _uniform_share(within: float, edges: float) -> float:
 def _every_blocks_share(counts: Counts) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
     """Empty blocks count too. For those within groups and those between: shares of all exposure, and how many blocks
     have each."""
-    out, into, ones = counts.out_share, counts.in_share, np.ones(len(counts.sizes))
-    own = pooled(out * into, ones, False)
-    (senders, sending), (receivers, receiving) = pooled(out, ones, False), pooled(into, ones, False)
-    shares, blocks = pooled(np.outer(senders, receivers).ravel(), np.outer(sending, receiving).ravel(), False)
-    shares, blocks = np.concatenate([shares, own[0]]), np.concatenate([blocks, -own[1]])
+    out, into = counts.out_share, counts.in_share / counts.of_own_side(counts.in_share)
+    pairs = [
+        _every_product(out[one], into[other]) for one, other in zip(counts.on_side, counts.on_side[::-1], strict=True)
+    ]
+    own = pooled(out * into, np.ones(counts.groups), False)
+    if counts.sides is None:
+        pairs.append((own[0], -own[1]))
+    shares, blocks = map(np.concatenate, zip(*pairs, strict=True))
     return own, (shares, blocks) if counts.directed else (2 * shares, blocks / 2)
+
+
+def _every_product(out: Floats, into: Floats) -> tuple[Floats, Floats]:
+    (senders, sending), (receivers, receiving) = (pooled(shares, np.ones(len(shares)), False) for shares in (out, into))
+    return pooled(np.outer(senders, receivers).ravel(), np.outer(sending, receiving).ravel(), False)
 
 
 def _family(edges: Floats, exposures: Floats, every_exposure: Floats, blocks: Floats) -> float:

@@ -10,7 +10,7 @@ from core.fitting.learning import Run, Schedule
 from core.fitting.likelihood import model_from
 from core.searching.evidence import evidence, likelihood
 from core.searching.score import Scorer
-from core.things.arrays import Ints
+from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.counts import Counts
 from core.things.fit import Fit, Memberships
@@ -32,6 +32,7 @@ def fit_of_run(
     assignment = run.likeliest()[0] if assignment is None else assignment
     marginals, order = run.marginals.by_node(), np.arange(groups)
     if not keep_order:
+        assignment = _with_no_group_empty(assignment, marginals, run.model)
         order = np.lexsort((-run.model.group_sizes, -np.bincount(assignment, minlength=groups)))
         marginals, assignment = marginals.take(order, axis=1), np.argsort(order).astype(np.int32).take(assignment)
     setting = Setting(graph, run.model.degree_corrected, np.random.default_rng(0), control)
@@ -47,6 +48,24 @@ def fit_of_run(
         sweeps=run.sweeps,
         parents=None,
     )
+
+
+def _with_no_group_empty(assignment: Ints, marginals: Floats, model: Model) -> Ints:
+    """Where more groups were asked for than differ, some are no node's likeliest. Each takes the node nearest to it.
+
+    That node's two marginals change places, in `marginals` itself.
+    """
+    sizes, assignment = np.bincount(assignment, minlength=marginals.shape[1]), assignment.copy()
+    for group in np.flatnonzero(sizes == 0):
+        nearness = marginals[:, group] / np.maximum(marginals.max(axis=1), 1e-30)
+        can_go = ((sizes > 1) & (model.on_side.T @ model.on_side)[group])[assignment]
+        if not can_go.any():
+            continue
+        node = int(np.argmax(np.where(can_go, nearness, -1)))
+        own = assignment[node]
+        marginals[node, [own, group]] = marginals[node, [group, own]]
+        assignment[node], sizes[own], sizes[group] = group, sizes[own] - 1, 1
+    return assignment
 
 
 def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule, coarser: int = 1) -> Fit:
@@ -80,7 +99,9 @@ def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule
 
 def dense_model(graph: Graph, counts: Counts) -> Model:
     """The model that these `counts` give `graph`."""
-    return model_from(graph, counts.sizes / counts.sizes.sum(), counts.matrices(), counts.degree_corrected)
+    return model_from(
+        graph, counts.sizes / counts.sizes.sum(), counts.matrices(), counts.degree_corrected, counts.sides
+    )
 
 
 def with_parents(levels: list[Fit]) -> list[Fit]:

@@ -1,5 +1,7 @@
 """Inference with a model that the caller gave."""
 
+import itertools
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -23,7 +25,12 @@ def fit_given(graph: Graph, model: Model, effort: Effort, rng: np.random.Generat
     schedule.control.report("propagating", 0.1)
     best = propagate(graph, start_from_noise(graph, model, rng), schedule)
     agrees = best.converged and distance(model, best.implied) < (AGREES if model.is_symmetric else AGREES / 4)
-    if model.groups == 1 or not graph.edge_count or effort.restarts == 1 or (agrees and not effort.restarts):
+    if (
+        model.groups == graph.side_count
+        or not graph.edge_count
+        or effort.restarts == 1
+        or (agrees and not effort.restarts)
+    ):
         return best
     starts = Starts(graph, model.groups, model.groups, rng, schedule.control).fresh(
         model.groups, model.degree_corrected
@@ -54,8 +61,10 @@ def _matching(found: Model, given: Model) -> Ints:
         )
         return np.vstack(parts).T
 
-    order = linear_sum_assignment(np.abs(profiles(given)[:, None] - profiles(found)).sum(axis=2))[1]
-    swaps = [[a, b] for a in range(given.groups) for b in range(a)] if given.groups <= 16 else []
+    unlike = np.abs(profiles(given)[:, None] - profiles(found)).sum(axis=2)
+    order = linear_sum_assignment(unlike + unlike.sum() * (1 - given.on_side.T.astype(int) @ found.on_side))[1]
+    swaps = [list(pair) for side in given.on_side for pair in itertools.combinations(np.flatnonzero(side), 2)]
+    swaps = swaps if given.groups <= 16 else []
     while True:
         options = [order, *(order.copy() for _ in swaps)]
         for option, swap in zip(options[1:], swaps, strict=True):

@@ -74,7 +74,9 @@ def descend(setting: Setting, communities: Rung) -> Peaks:
     cells = min(int(2 * math.sqrt(setting.graph.edge_count)), setting.linked_nodes // 2)
     state = BlockState.one_group(setting).split(cells).moved("description", (1, 1, *STIR))
     rungs, lengths, first = [Rung.of(state)], [state.description_length()], state.groups
-    while state.groups > 1 and not _is_past_peaks(rungs, lengths) and not setting.control.expired():
+    while (
+        state.groups > setting.graph.side_count and not _is_past_peaks(rungs, lengths) and not setting.control.expired()
+    ):
         setting.control.report(f"joining {state.groups:,} groups", 0.6 - 0.4 * math.log(state.groups, first))
         state = step_down(state, "description", int(state.groups * SHRINK))
         rungs.append(Rung.of(state))
@@ -92,7 +94,7 @@ def _is_past_peaks(rungs: list[Rung], lengths: list[float]) -> bool:
 
 def step_down(state: BlockState, aim: Aim, groups: int, *, keep_all: bool = False) -> BlockState:
     """The rung below `state` for this `aim`, of so many `groups`; or fewer, unless `keep_all`."""
-    return state.joined_to(aim, max(groups, 1)).moved(aim, STIR, keep_all=keep_all)
+    return state.joined_to(aim, groups).moved(aim, STIR, keep_all=keep_all)
 
 
 def with_exactly(groups: int, state: BlockState) -> BlockState:
@@ -137,7 +139,7 @@ def joined_while_better(state: BlockState, aim: Aim, score: Callable[[BlockState
     """Join the groups of `state` that are cheapest for `aim`, as many at once as raises `score` most, while any do."""
     reached = score(state)
     for _ in range(JOINING_ROUNDS):
-        if state.groups == 1 or state.setting.control.expired():
+        if state.groups == state.setting.graph.side_count or state.setting.control.expired():
             break
         pairs, best, most = state.cheapest_joins(aim, max(state.groups // 3, 1)), state, reached
         while pairs:

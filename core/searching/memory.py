@@ -19,6 +19,11 @@ def ladder_memory(graph: Graph) -> int:
     return BASE_MEMORY + 260 * graph.edge_count + (500 + 64 * channels) * graph.node_count
 
 
+def weights_memory(graph: Graph, weights: str) -> int:
+    """What the `weights` of `graph` add: their ranks, and a second layout."""
+    return 0 if graph.weight is None or weights == "ignore" else 80 * graph.edge_count + 200 * graph.node_count
+
+
 def most_dense_groups(graph: Graph, max_memory: float) -> int:
     """The most groups for which a sweep over `graph` fits in `max_memory`, as a power of two. Never very few."""
     groups = MOST_DENSE

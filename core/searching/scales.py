@@ -23,6 +23,7 @@ from core.things.fit import Fit, Merge, coarse_groups
 
 JUMP = 1.4  # of the slope
 SHARP = 0.4  # planted groups come to 0.45 and more, and the finest groups of real graphs to 0.3 and less
+DISTINCT = 3.0  # nats of evidence for each nat of naming. The finest groups of real graphs come to about 1 and less
 CLEAR_COMMUNITIES = 0.3  # in modularity
 NEGLIGIBLE = 16  # a natural level is at least one group in this many below the last
 SIDED = 0.45  # two sides without an edge within them have a modularity of −0.5
@@ -47,7 +48,7 @@ def finest(setting: Setting) -> Finest:
     Where the edges between thousands of communities fall at random, a rate for each block would only fit their noise.
     """
     communities, are_independent = small_communities(setting)
-    if not are_independent or communities.groups < FEW_GROUPS:
+    if not are_independent or communities.groups < FEW_GROUPS or setting.graph.side is not None:
         return _judged(descend(setting, communities))
     peaks = Peaks(communities, communities.state, [communities], communities)
     if setting.graph.label_count == 1:
@@ -95,13 +96,16 @@ def _with_sharpness(peak: Rung) -> tuple[Rung, float]:
 
     In a real graph the finest groups are only just worth their cost, so the evidence has a flat top.
     """
-    below = peak
-    while below.groups > max(SHRINK * peak.groups + 1, 2) or (below is peak and peak.groups > 2):
+    below, fewest = peak, peak.state.setting.fewest_groups
+    while below.groups > max(SHRINK * peak.groups + 1, fewest) or (below is peak and peak.groups > fewest):
         below = Rung.of(_joined_until(below.state, "blocks", int(SHRINK * peak.groups)).moved("blocks", STIR))
         peak = below if below.evidence > peak.evidence else peak
     if below is peak:
         return peak, 1.0
-    return peak, (1 - below.evidence / peak.evidence) / max(1 - below.entropy / peak.entropy, 1e-9)
+    lost, naming = peak.evidence - below.evidence, peak.state.setting.linked_nodes * (peak.entropy - below.entropy)
+    if peak.groups < FEW_GROUPS and lost > DISTINCT * naming:  # small groups beside a large one hold a small share
+        return peak, 1.0
+    return peak, lost / peak.evidence / max(1 - below.entropy / peak.entropy, 1e-9)
 
 
 def jumps(counts: Counts, merges: Sequence[Merge]) -> Floats:
@@ -120,9 +124,9 @@ def jumps(counts: Counts, merges: Sequence[Merge]) -> Floats:
 
 def natural_joins(setting: Setting, fit: Fit) -> list[BlockState]:
     """The natural levels in `setting` that the merges of `fit` pass through, finest first. They are not yet refined."""
-    if fit.groups < 3:
+    if fit.groups <= setting.fewest_groups:
         return []
-    by_step = jumps(fit.counts, fit.merges)
+    by_step = jumps(fit.counts, fit.merges)[: fit.groups - setting.fewest_groups]
     by_jump = np.argsort(-by_step, kind="stable")[: np.count_nonzero(by_step > JUMP)]
     counts = sorted(_apart((fit.groups - 1 - by_jump).tolist(), [fit.groups]), reverse=True)
     return [BlockState.of(setting, fit.coarse(groups)[fit.assignment], groups) for groups in counts]
@@ -138,11 +142,11 @@ def ladder_with_knee(top: Rung, peak: Rung) -> tuple[list[Rung], Rung]:
     Joins by the likelihood can end with a core and a periphery where there are communities. So groups join as
     communities first, and by the likelihood only if that finds no clear ones.
     """
-    ladders = [[top, *_rungs_below(top, "communities")]]
+    ladders = [[top, *_rungs_below(top, "communities")] if top.state.setting.graph.side is None else [top]]
     if max(rung.modularity for rung in ladders[0]) < CLEAR_COMMUNITIES:
         ladders.append([top, *_rungs_below(top, "blocks")])
     rungs = list(itertools.chain(*ladders))
-    # Two sides are there for all to see, so only what lies beyond them counts.
+    # Two near-sides are there for all to see, so only what lies beyond them counts.
     given = min((rung for rung in rungs if rung.groups == 2), key=lambda rung: rung.modularity, default=top)
     sides = math.log(2) if given.modularity < -SIDED and top.groups > 2 else 0
     slope = KNEE * (peak.information - sides) / max(peak.entropy - sides, 1e-9)
@@ -154,17 +158,17 @@ def ladder_with_knee(top: Rung, peak: Rung) -> tuple[list[Rung], Rung]:
 
 
 def _rungs_below(top: Rung, aim: Aim) -> list[Rung]:
-    rungs, state, control = [], top.state, top.state.setting.control
-    while state.groups > 2 and not control.expired():
+    rungs, state, control, fewest = [], top.state, top.state.setting.control, top.state.setting.fewest_groups
+    while state.groups > fewest and not control.expired():
         control.report(f"looking for levels below {state.groups:,} groups", 0.7)
         state = _joined_until(state, aim, int(LEVEL_STEP * state.groups)).moved("blocks", (0, 0))
-        rungs += [Rung.of(state)] if state.groups > 1 else []
+        rungs += [Rung.of(state)] if state.groups >= fewest else []
     return rungs
 
 
 def _joined_until(state: BlockState, aim: Aim, lowest: int) -> BlockState:
     """Join groups until so many are left, but stop at a natural level on the way."""
-    lowest = max(lowest, 2)
+    lowest = max(lowest, state.setting.fewest_groups)
     merges = state.merge_order(lowest - 1, aim)
     by_step = jumps(state.counts(), merges)
     by_step[: state.groups // NEGLIGIBLE] = 1  # the very cheapest of many joins are always far cheaper than the rest

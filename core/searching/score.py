@@ -51,7 +51,9 @@ class Scorer:
     def one_group(self) -> Run:
         """The fit without structure."""
         (model, log_likelihood), node_count = self._nulls[self.corrects_first], self.graph.node_count
-        return Run(model, Marginals.of_nodes(np.ones((node_count, 1), np.float32)), log_likelihood, True, 0, model)
+        side = np.zeros(node_count, np.int8) if self.graph.side is None else self.graph.side
+        marginals = Marginals.of_nodes(np.eye(model.groups, dtype=np.float32)[side])
+        return Run(model, marginals, log_likelihood, True, 0, model)
 
     def null(self, degree_corrected: bool) -> float:
         """−N f₀: the log-likelihood of one group, `degree_corrected` or not."""
@@ -68,7 +70,7 @@ class Scorer:
         the likelihood of the expected counts. Doubtful memberships fix the parameters less well than certain ones: if
         they have the share Q of the information, a node counts for Q, and an edge, which has two ends, for Q².
         """
-        if run.model.groups > 1 and run not in self._evidence:
+        if run.model.groups > self.graph.side_count and run not in self._evidence:
             self._evidence[run] = self.gain(run) + self._log_occam_factor(run)
         return self._evidence.get(run, 0.0)
 
@@ -76,7 +78,10 @@ class Scorer:
         model, table = run.implied, run.marginals.table
         sample = table[:: 1 + len(table) // 5000].astype(float)
         shares = sample.mean(axis=0) + 1e-12
-        information = float(np.clip((sample.var(axis=0) / shares).sum() / (model.groups - 1), 1e-3, 1))
+        sides = self.graph.side_count  # knowing a node's side alone makes the sum 1
+        information = float(
+            np.clip(((sample.var(axis=0) / shares).sum() - (sides - 1)) / (model.groups - sides), 1e-3, 1)
+        )
         counts = Counts.of_model(model, self.graph.node_count).scaled(information, information**2)
         return min(evidence(counts) - likelihood(counts), 0)
 

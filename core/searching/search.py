@@ -54,8 +54,16 @@ class Finding:
 
 
 def has_short_cycles(scorer: Scorer) -> bool:
-    """Whether the graph of `scorer` has more triangles than its degrees explain, or hubs that close many."""
-    paths, closed, expected = closure(scorer.graph)
+    """Whether the graph of `scorer` has more triangles than its degrees explain, or hubs that close many.
+
+    Two sides have no triangles. But real ones have uneven degrees.
+    """
+    graph = scorer.graph
+    if graph.dense and graph.weight_classes:  # the heavy edges may have them, as correlations do
+        return True
+    if graph.side is not None:
+        return graph.dense or scorer.degrees.uneven
+    paths, closed, expected = closure(graph)
     if closed - expected > EXTRA_TRIANGLES * paths + 3 * math.sqrt(expected):
         return True
     return expected > HUB_TRIANGLES * paths and not scorer.graph.dense and scorer.degrees.uneven
@@ -84,7 +92,7 @@ class Search:
 
     def with_groups(self, groups: int) -> Finding:
         """The best fit with this many `groups`."""
-        if groups == 1:
+        if groups == self._graph.side_count:
             return self.nothing()
         starts = Starts.for_groups(self._graph, groups, self._rng, self._control)
         if not min(FEW_GROUPS, affordable_groups(self._graph)) < groups <= self._setting.linked_nodes:
@@ -98,7 +106,7 @@ class Search:
 
     def up_to(self, max_groups: int) -> Finding:
         """The natural levels of at most `max_groups` groups."""
-        if max_groups == 1:
+        if max_groups < self._setting.fewest_groups:
             return self.nothing()
         most, is_treelike = min(max_groups, self._most_dense), not has_short_cycles(self._scorer)
         is_even, wants_few = not self._scorer.degrees.uneven, max_groups <= min(FEW_GROUPS, most)
@@ -133,7 +141,7 @@ class Search:
         return bool(probabilities.sum() < CLEAR * self._setting.linked_nodes)
 
     def nothing(self) -> Finding:
-        """One group."""
+        """One group, or one for each side."""
         run = self._scorer.one_group()
         return Finding([fit_of_run(self._scorer, run, self._control)], 0, run, 1, self._tried(True))
 
@@ -156,14 +164,17 @@ class Search:
     def _tried(self, with_one_group: bool) -> list[Candidate]:
         """The best score of each kind of model."""
         corrected = self._setting.degree_corrected
-        tried = self._candidates + [Candidate(1, corrected, self._scorer.credit(corrected))] * with_one_group
+        tried = (
+            self._candidates
+            + [Candidate(self._graph.side_count, corrected, self._scorer.credit(corrected))] * with_one_group
+        )
         return list({(one.groups, one.degree_corrected): one for one in sorted(tried)}.values())
 
     def _climbed(self, starts: Starts, groups: int | None, max_groups: int, hint: Start | None = None) -> Finding:
         climb = Climb(self._scorer, starts, self._effort, groups, max_groups)
         best = climb.run(hint)
         self._candidates += climb.candidates
-        if groups is None and (best.groups == 1 or best.structure <= -NOISE_MARGIN):
+        if groups is None and (best.groups == self._graph.side_count or best.structure <= -NOISE_MARGIN):
             return self.nothing()
         levels = [fit_of_run(self._scorer, best.run, self._control)]
         if groups is None:
@@ -191,7 +202,9 @@ class Search:
 
         chosen: list[tuple[BlockState, Aim]] = []
         top = finest
-        if 1 < shortest.groups <= max_groups:  # the coarser levels come from this one, so that they nest in it
+        if (
+            self._setting.fewest_groups <= shortest.groups <= max_groups
+        ):  # the coarser levels come from this one, so that they nest in it
             top = Rung.of(ladder.shortened(shortest))
             chosen.append((top.state, "description"))
         rungs, shown = scales.ladder_with_knee(top, peak)
@@ -215,7 +228,7 @@ class Search:
             self._control.report(f"weighing the nodes of {state.groups:,} groups", 0.9)
             coarser = max((other.groups for other, _ in chosen if other.groups < state.groups), default=1)
             fit = fit_of_state(self._scorer, state, aim, self._effort.schedule, coarser if fits else 1)
-            if not fits or fit.groups > 1:
+            if not fits or fit.groups >= self._setting.fewest_groups:
                 fits.setdefault(fit.groups, fit)
             if self._control.expired():
                 break

@@ -9,12 +9,15 @@ import numpy as np
 
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.learning import Run, Start, start_from_groups, start_from_noise
+from core.fitting.likelihood import model_of_assignment
 from core.fitting.spectrum import Embedding, View, embed
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
+from core.things.counts import Counts
 from core.things.fit import coarse_groups
 from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model
+from core.things.weight_classes import class_scores
 
 LABEL_VIEWS = 4
 HELD_SWEEPS = 12  # for a hint of new groups to grow before EM looks
@@ -39,6 +42,11 @@ class Starts:
         self._control.report("looking at the spectrum", 0.05)
         views: list[View] = ["all", "pooled"] if graph.directed or graph.label_count > 1 else ["all"]
         labels = np.argsort(-graph.label_edges, kind="stable")[:LABEL_VIEWS].tolist() if graph.label_count > 1 else []
+        if graph.weight_classes:  # they count as one label, which has a view of its own
+            views = (
+                ["weights", "all", "pooled"] if graph.directed or graph.weight_classes[0].label else ["weights", "all"]
+            )
+            labels = []
         alone = [label for label in labels if graph.label_edges[label] > graph.node_count / 2]
         found = [embed(graph, *self._range, self._rng, self._control, view=view) for view in views + alone]
         return sorted(found, key=lambda embedding: -embedding.count)
@@ -46,7 +54,7 @@ class Starts:
     @property
     def count(self) -> int:
         """The number of groups that the spectrum shows."""
-        return max(self._embeddings[0].count, 1)
+        return max(self._embeddings[0].count, self._graph.side_count)
 
     @property
     def is_crowded(self) -> bool:
@@ -67,30 +75,46 @@ class Starts:
                 key = _fingerprint(assignment)
                 if key not in seen:
                     seen.add(key)
-                    yield start_from_groups(self._graph, assignment, groups, degree_corrected)
+                    yield self._start(assignment, groups, degree_corrected)
                     if self.count == 1 and len(seen) > self.rival_views:
                         yield from itertools.islice(blind, 2)
             if self.count < groups or turn % 2:
                 yield next(blind)
 
+    def _start(self, assignment: Ints, groups: int, degree_corrected: bool) -> Start:
+        """Groups that hold both sides are cut, and then as many are joined as that has added."""
+        if self._graph.side is not None:
+            assignment = np.unique(2 * assignment + self._graph.side, return_inverse=True)[1]
+            if (fitted := int(assignment.max()) + 1) > groups:
+                assignment = self._joined(assignment, fitted, groups, degree_corrected)
+        return start_from_groups(self._graph, assignment, groups, degree_corrected)
+
     def _partitions(self, groups: int, degree_corrected: bool, turn: int) -> Iterator[Ints]:
         for embedding in self._embeddings:
             available = embedding.vectors.shape[1]
             shown = min(max(embedding.count, groups), available)
+            if self._graph.side is not None:  # each side may have half of the groups, or nearly all
+                for each in dict.fromkeys([(groups + 1) // 2, groups - 1]):
+                    yield embedding.cluster_sides(self._graph.side, each, self._rng, shown)
+                continue
             yield embedding.cluster(
                 groups, self._rng, int(self._rng.integers(min(groups, shown), shown + 1)) if turn else None
             )
             finer = min(max(shown, groups + turn), MAX_GROUPS, self._graph.node_count)
             if finer > groups:
                 fine = embedding.cluster(finer, self._rng, shown if turn else None)
-                yield self._joins(fine, finer, groups, degree_corrected)[fine]
+                yield self._joined(fine, finer, groups, degree_corrected)
         if not degree_corrected and turn == 0:
             yield self._by_degree(groups)
 
-    def _joins(self, assignment: Ints, fitted: int, groups: int, degree_corrected: bool) -> Ints:
-        """For each fitted group, its number once the cheapest joins have left fewer."""
-        state = BlockState.of(Setting(self._graph, degree_corrected, self._rng, self._control), assignment, fitted)
-        return coarse_groups(state.merge_order(groups, "likelihood"), fitted, groups)
+    def _joined(self, assignment: Ints, fitted: int, groups: int, degree_corrected: bool) -> Ints:
+        return self._joins(model_of_assignment(self._graph, assignment, fitted, degree_corrected), groups)[assignment]
+
+    def _joins(self, model: Model, groups: int) -> Ints:
+        """For each of the model's groups, its number once the cheapest joins have left fewer."""
+        setting = Setting(self._graph, model.degree_corrected, self._rng, self._control)
+        state = BlockState.of_counts(setting, Counts.of_model(model, self._graph.node_count))
+        return coarse_groups(state.merge_order(groups, "likelihood"), model.groups, groups)
 
     def _by_degree(self, groups: int) -> Ints:
         """Bands of degree that hold equal shares of the edges."""
@@ -101,9 +125,14 @@ class Starts:
     def _blind(self, groups: int, degree_corrected: bool, turn: int) -> Start:
         """By turns groups draw together, keep apart, follow a cycle, or do one or the other by label: near the
         threshold the spectrum misses the last two."""
+        if self._graph.side is not None:
+            guess = self._rng.integers((groups + 1) // 2, size=self._graph.node_count)
+            return self._start(guess, groups, degree_corrected)
         labels = self._graph.label_count
         leanings = np.full(labels, (-1.0) ** turn)
-        if labels > 1 and turn % 4 < 2:
+        if self._graph.weight_classes and turn % 4 < 2:
+            leanings *= class_scores(self._graph.weight_classes)
+        elif labels > 1 and turn % 4 < 2:
             alternating = np.arange(labels) % 2 * 2 - 1
             leanings *= self._rng.permutation(alternating) if turn > 1 else alternating
         return self.even(groups, degree_corrected, leanings, cycle=turn % 3 == 0)
@@ -131,15 +160,16 @@ class Starts:
         if groups == fitted:
             yield fit.as_start(replace(fit.implied, degree_corrected=degree_corrected))
             if not degree_corrected:
-                yield start_from_groups(graph, self._by_degree(groups), groups, degree_corrected)
+                yield self._start(self._by_degree(groups), groups, degree_corrected)
         elif groups < fitted:
-            joined = self._joins(fit.likeliest()[0], fitted, groups, degree_corrected)
+            joined = self._joins(replace(fit.implied, degree_corrected=degree_corrected), groups)
             table = fit.marginals.table @ np.eye(groups, dtype=np.float32)[joined]
             model = replace(fit.implied.joined(joined), degree_corrected=degree_corrected)
             yield Start(model, fit.marginals._replace(table=table))
         elif fitted > 1:
-            yield start_from_groups(graph, self._split(fit, groups, degree_corrected), groups, degree_corrected)
-            if groups == fitted + 1 and fit.model.group_sizes.max() > 1.5 * np.median(fit.model.group_sizes):
+            yield self._start(self._split(fit, groups, degree_corrected), groups, degree_corrected)
+            sizes = fit.model.group_sizes
+            if groups == fitted + 1 and sizes.max() > 1.5 * np.median(sizes) and graph.side is None:
                 yield self._with_largest_halved(fit, degree_corrected)
 
     def _with_largest_halved(self, fit: Run, degree_corrected: bool) -> Start:

@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from core.fitting.learning import RACE_SWEEPS, RACE_TOLERANCE, Run, Schedule, learn, linked_ends, propagate
-from core.fitting.meaning import Weights, affordable_groups, interpret
+from core.fitting.meaning import Meaning, Weights, affordable_groups
 from core.fitting.partition import Partition
-from core.fitting.spectrum import Embedding, embed
+from core.fitting.spectrum import Embedding, View, embed
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance, lead_over_chance
 from core.judging.grouping import Grouping, check_groups, describe, find_groups
 from core.judging.recovery import recovery
+from core.judging.weights import Found, search_with_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort, default_starts
 from core.searching.fits import fit_of_run
@@ -21,7 +22,7 @@ from core.searching.memory import FEW_GROUPS, MOST_DENSE, most_dense_groups
 from core.searching.score import Candidate, Scorer
 from core.searching.search import Finding, has_short_cycles
 from core.things.control import Control
-from core.things.errors import LimitError
+from core.things.errors import InputError, LimitError
 from core.things.graph import Graph
 from core.things.model import MAX_GROUPS
 from core.things.options import check_choice, check_whole
@@ -36,7 +37,7 @@ def cluster(
     *,
     max_groups: int | None = None,
     method: Method = "iac",
-    weights: Weights = "ignore",
+    weights: Weights = "auto",
     directed: bool | None = None,
     bipartite: bool | None = None,
     max_memory: int | None = None,
@@ -46,7 +47,8 @@ def cluster(
 ) -> Grouping:
     """Cluster a graph, with or without edge labels, by the method of Ariu, Proutiere and Yun (2025).
 
-    A graph with hubs, short cycles or many groups is not of that method's kind, and gets the search of `infer`.
+    A graph with hubs, short cycles, two sides or many groups is not of that method's kind, and gets the search of
+    `infer`. So do weights that matter.
 
     Parameters
     ----------
@@ -57,7 +59,7 @@ def cluster(
     method
         "spectral" stops before the refinement.
     weights
-        "bins" turns weights into edge labels by quantile. Negative weights always give two signs.
+        As `infer` takes them.
     max_memory
         Bytes that the search keeps to where it has the choice.
     seed
@@ -69,24 +71,27 @@ def cluster(
     check_choice("weights", weights, Weights)
     check_whole(1, groups=groups, max_groups=max_groups)
     check_whole(0, seed=seed)
-    control, rng = Control.of_call(control, time_limit), np.random.default_rng(seed)
-    meaning = interpret(as_graph(graph, directed=directed, bipartite=bipartite), weights)
-    graph = meaning.graph
-    check_groups(graph, groups)
-    if method == "spectral":
-        check_spectral(graph, groups)
-    scorer = Scorer(graph, None)
+    control, memory = Control.of_call(control, time_limit), max_memory or math.inf
+    graph = as_graph(graph, directed=directed, bipartite=bipartite)
+
+    def search(meaning: Meaning) -> Found:
+        used, rng = meaning.graph, np.random.default_rng(seed)
+        if method == "spectral":
+            check_spectral(used, groups)
+        check_groups(used, groups)
+        scorer, effort = Scorer(used, None), Effort(Schedule.usual(used, control))
+        by_iac = _by_iac(used, groups, max_groups, method, rng, control, memory)
+        return Found(meaning, scorer, *by_iac or find_groups(scorer, groups, max_groups, effort, rng, memory))
+
     with reproducible():
-        found = _by_iac(graph, groups, max_groups, method, rng, control, max_memory or math.inf)
-        if found is None:
-            effort = Effort(Schedule.usual(graph, control))
-            found = find_groups(scorer, groups, max_groups, effort, rng, max_memory or math.inf)
-        grouping = describe(meaning, scorer, *found, control)
+        grouping = describe(search_with_weights(graph, weights, None, search, control), control)
     return replace(grouping, recovery=recovery(grouping.model, graph.node_count) if grouping.model else None)
 
 
 def check_spectral(graph: Graph, groups: int | None) -> None:
-    """Refuse more `groups` than the spectral stage can find in `graph`."""
+    """Refuse a `graph` that the spectral stage cannot take, or more `groups` than it can find there."""
+    if graph.side is not None:
+        raise InputError("method=spectral does not keep two sides apart. Leave `method` out, or set bipartite=false.")
     if groups and groups > (limit := min(MAX_GROUPS, affordable_groups(graph))):
         raise LimitError(f"method=spectral finds at most {limit} groups in this graph. Leave `method` out.")
 
@@ -111,11 +116,15 @@ def _by_iac(
         graph.node_count,
         MOST_DENSE if must or not scorer.degrees.uneven else FEW_GROUPS,
     )
+    if not must and (graph.side is not None or graph.weight_classes):
+        return None
     if not must and ((groups or 1) > most or (not graph.dense and (scorer.degrees.uneven or has_short_cycles(scorer)))):
         return None
     limit = groups or min(max_groups or most, most)
     control.report("looking at the spectrum", 0.05)
-    embedding = embed(graph, groups or 1, limit, rng, control, trim=_trimmed(graph))
+    views: list[View] = ["weights", "all"] if graph.weight_classes else ["all"]
+    embeddings = (embed(graph, groups or 1, limit, rng, control, view=view, trim=_trimmed(graph)) for view in views)
+    embedding = max(embeddings, key=lambda one: one.count)
     if not must and not groups and limit != max_groups and embedding.count > 0.75 * limit:
         return None
     counts, tried = [groups] if groups else _counts_near(embedding.count, limit), []

@@ -8,10 +8,11 @@ import numpy as np
 
 from core.fitting.beliefs import Marginals
 from core.fitting.learning import Schedule, Start, learn, propagate, start_from_noise
-from core.fitting.meaning import Weights, affordable_groups, interpret
+from core.fitting.meaning import Meaning, Weights, affordable_groups
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance
 from core.judging.grouping import Grouping, check_groups, describe, find_groups
+from core.judging.weights import Found, search_with_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort
 from core.searching.fits import fit_of_run
@@ -37,7 +38,7 @@ def infer(
     max_groups: int | None = None,
     degree_corrected: bool | None = None,
     method: Method = "belief_propagation",
-    weights: Weights = "ignore",
+    weights: Weights = "auto",
     directed: bool | None = None,
     bipartite: bool | None = None,
     restarts: int | None = None,
@@ -65,7 +66,8 @@ def infer(
     method
         "mean_field" is overconfident, and there for comparison.
     weights
-        "bins" turns weights into edge labels by quantile. Negative weights always give two signs.
+        "auto" fits them with the edges, where they say anything. "bins" makes edge labels of up to four ranges of
+        them. "ignore" keeps only their signs.
     restarts
         Starts for each fit. By default more on smaller graphs.
     tolerance, max_sweeps
@@ -83,31 +85,38 @@ def infer(
     check_whole(0, seed=seed)
     check_positive(tolerance=tolerance)
     check_flags(learn_model=learn_model, degree_corrected=degree_corrected)
-    control, rng = Control.of_call(control, time_limit), np.random.default_rng(seed)
+    control = Control.of_call(control, time_limit)
     if model is not None:
         check_model(model)
-    meaning = interpret(as_graph(graph, directed=directed, bipartite=bipartite), weights, model)
-    graph = meaning.graph
-    model = check_request(graph, groups, model, degree_corrected)
-
+    graph = as_graph(graph, directed=directed, bipartite=bipartite)
     if method == "mean_field":  # it has a probability for every group
         check_mean_field(groups)
         max_groups = min(max_groups or MOST_DENSE, MOST_DENSE)
 
-    schedule = Schedule.usual(graph, control, tolerance, max_sweeps, has_model=model is not None)
-    effort, scorer = Effort(schedule, restarts), Scorer(graph, model.degree_corrected if model else degree_corrected)
-    learnt = model is None or learn_model
+    def effort_for(used: Graph) -> Effort:
+        return Effort(Schedule.usual(used, control, tolerance, max_sweeps, has_model=model is not None), restarts)
+
+    def search(meaning: Meaning) -> Found:
+        used, rng = meaning.graph, np.random.default_rng(seed)
+        if given := check_request(used, groups, model, degree_corrected):
+            return _with_model(meaning, given, learn_model, effort_for(used), rng)
+        scorer, memory = Scorer(used, degree_corrected), max_memory or math.inf
+        return Found(meaning, scorer, *find_groups(scorer, groups, max_groups, effort_for(used), rng, memory))
+
     with reproducible():
-        if model is None:
-            finding, structured = find_groups(scorer, groups, max_groups, effort, rng, max_memory or math.inf)
-        else:
-            run = fit_given(graph, model, effort, rng)
-            run = learn(graph, run.as_start(), schedule) if learn_model else run
-            finding = Finding([fit_of_run(scorer, run, control, keep_order=True)], 0, run)
-            structured = beats_chance(scorer, run, schedule, rng, learnt=learnt)
+        found = search_with_weights(graph, weights, model, search, control)
         if method == "mean_field":
-            finding = _by_mean_field(scorer, finding, structured, schedule, rng, keep_order=model is not None)
-        return describe(meaning, scorer, finding, structured, control, learnt=learnt)
+            schedule = effort_for(found.meaning.graph).schedule
+            found = _by_mean_field(found, schedule, np.random.default_rng(seed), keep_order=model is not None)
+        return describe(found, control, learnt=model is None or learn_model)
+
+
+def _with_model(meaning: Meaning, model: Model, learnt: bool, effort: Effort, rng: np.random.Generator) -> Found:
+    scorer, schedule = Scorer(meaning.graph, model.degree_corrected), effort.schedule
+    run = fit_given(meaning.graph, model, effort, rng)
+    run = learn(meaning.graph, run.as_start(), schedule) if learnt else run
+    finding = Finding([fit_of_run(scorer, run, schedule.control, keep_order=True)], 0, run)
+    return Found(meaning, scorer, finding, beats_chance(scorer, run, schedule, rng, learnt=learnt))
 
 
 def check_mean_field(groups: int | None) -> None:
@@ -120,7 +129,7 @@ def check_request(graph: Graph, groups: int | None, model: Model | None, degree_
     """Refuse `groups` or a `model` that cannot be fitted to `graph`. Returns the model, `degree_corrected` as asked."""
     if model and groups not in (None, model.groups):
         raise InputError(f"groups is {groups} but the model has {model.groups}. Leave `groups` out.")
-    check_groups(graph, model.groups if model else groups)
+    check_groups(graph.without_sides() if model else graph, model.groups if model else groups)
     if model is None:
         return None
     if model.groups > (limit := min(MAX_GROUPS, affordable_groups(graph))):
@@ -130,16 +139,16 @@ def check_request(graph: Graph, groups: int | None, model: Model | None, degree_
     return model
 
 
-def _by_mean_field(
-    scorer: Scorer, finding: Finding, structured: bool, schedule: Schedule, rng: np.random.Generator, keep_order: bool
-) -> Finding:
+def _by_mean_field(found: Found, schedule: Schedule, rng: np.random.Generator, keep_order: bool) -> Found:
     """Mean field's marginals, under the model that belief propagation gave the recommended level."""
+    _, scorer, finding, structured = found
     graph, fit = scorer.graph, finding.levels[finding.recommended]
-    if fit.model is None or fit.groups == 1:
-        return finding
+    if fit.model is None or fit.groups == graph.side_count:
+        return found
     start = (
         Start(fit.model, Marginals.of_nodes(fit.marginals)) if structured else start_from_noise(graph, fit.model, rng)
     )
     naive = propagate(graph, start, schedule, cavity=False)
     naive = replace(naive, log_likelihood=-fit.free_energy * graph.node_count)
-    return replace(finding, levels=[fit_of_run(scorer, naive, schedule.control, keep_order=keep_order)], recommended=0)
+    levels = [fit_of_run(scorer, naive, schedule.control, keep_order=keep_order)]
+    return found._replace(finding=replace(finding, levels=levels, recommended=0))

@@ -121,5 +121,5 @@ def _trial(model: Model, node_count: int, rng: np.random.Generator, control: Con
         run = fit_given(graph, model, Effort(schedule, restarts=2), rng)
     found, certainty = run.likeliest()
     overlap = score(confusion(planted, found, model.groups)).overlap or 0.0
-    expected = estimated_overlap(certainty, model.group_sizes)
+    expected = estimated_overlap(certainty, float(model.group_sizes.max()))
     return [overlap, expected, run.sweeps, run.converged, -run.log_likelihood / node_count]

@@ -1,15 +1,17 @@
 """Which group each node is in, how surely, and under which model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from core.things.arrays import Floats, Ints
 from core.things.counts import Counts
 from core.things.errors import InputError
-from core.things.model import Model
+from core.things.model import Model, joined_sides, on_side
+from core.things.scores import guessing
 
 LIKELIEST_FEW = 4
 NO_GROUP = -1  # fills a row of candidates that has fewer than its length, with a probability of zero
@@ -31,6 +33,8 @@ class Memberships:
         The few groups that the row's probabilities belong to, the likeliest first.
     prior
         With `candidates`: the probabilities of a node that has none, as it has no edges.
+    sides
+        With `candidates`, in a two-sided graph: each group's side. The prior then sums to 1 on each side.
     """
 
     groups: int
@@ -38,13 +42,29 @@ class Memberships:
     probabilities: Floats = field(repr=False)
     candidates: Ints | None = field(default=None, repr=False)
     prior: Floats | None = field(default=None, repr=False)
+    sides: Ints | None = field(default=None, repr=False)
+
+    @classmethod
+    def of_few(
+        cls, candidates: Ints, probabilities: Floats, prior: Floats, sides: Ints | None, node_sides: Ints | None
+    ) -> "Memberships":
+        """From the `candidates`, their `probabilities`, the `prior` and the groups' `sides`.
+
+        A node without candidates is in the largest group of its side, which `node_sides` gives.
+        """
+        largest = (on_side(sides, len(prior)) * prior).argmax(axis=1).astype(np.int32)
+        guess = largest[0] if node_sides is None else largest[node_sides]
+        assignment = np.where(candidates[:, 0] == NO_GROUP, guess, candidates[:, 0])
+        return cls(len(prior), assignment, probabilities, candidates, prior, sides)
 
     def __len__(self) -> int:
         return len(self.assignment)
 
     def __getitem__(self, nodes: slice | Ints) -> "Memberships":
         candidates = None if self.candidates is None else self.candidates[nodes]
-        return Memberships(self.groups, self.assignment[nodes], self.probabilities[nodes], candidates, self.prior)
+        return replace(
+            self, assignment=self.assignment[nodes], probabilities=self.probabilities[nodes], candidates=candidates
+        )
 
     @property
     def sizes(self) -> Ints:
@@ -65,7 +85,10 @@ class Memberships:
         table, nodes = np.zeros((len(self), self.groups), np.float32), np.arange(len(self))
         for groups, probabilities in zip(self.candidates.T, self.probabilities.T, strict=True):
             table[nodes, groups] += probabilities
-        table[self.candidates[:, 0] == NO_GROUP] = self.prior
+        is_alone = self.candidates[:, 0] == NO_GROUP
+        table[is_alone] = self.prior
+        if self.sides is not None:
+            table[is_alone] *= self.sides == self.sides[self.assignment[is_alone], None]
         return table
 
     def joined(self, coarse: Ints) -> "Memberships":
@@ -78,9 +101,9 @@ class Memberships:
         probabilities = self.probabilities
         if groups < self.groups:
             candidates, probabilities = _pooled(candidates, probabilities)
-        prior = np.bincount(coarse, self.prior).astype(np.float32)
-        assignment = np.where(candidates[:, 0] == NO_GROUP, np.int32(prior.argmax()), candidates[:, 0])
-        return Memberships(groups, assignment, probabilities, candidates, prior)
+        prior, sides = np.bincount(coarse, self.prior).astype(np.float32), joined_sides(self.sides, coarse)
+        node_sides = None if self.sides is None else self.sides[self.assignment]
+        return Memberships.of_few(candidates, probabilities, prior, sides, node_sides)
 
 
 def _pooled(candidates: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
@@ -145,12 +168,31 @@ class Partitioning:
 
 def level_above(levels: Sequence[Partitioning], groups: int) -> Partitioning:
     """The coarsest of the `levels`, which are finest first, that has at least this many `groups`."""
-    if not 1 <= groups <= (finest := levels[0].groups):
+    finest, fewest = levels[0].groups, levels[0].groups - len(levels[0].merges)
+    if not fewest <= groups <= finest:
         raise InputError(
-            f"groups: this job found up to {finest}, so it has views of 1 to {finest}. "
+            f"groups: this job found up to {finest}, so it has views of {fewest} to {finest}. "
             "For more, run a job with `groups`."
         )
     return next(level for level in reversed(levels) if level.groups >= groups)
+
+
+class BlockWeights(NamedTuple):
+    """The blocks that have edges, as parallel arrays. An undirected one stands once, with sender ≤ receiver."""
+
+    label: Ints
+    sender: Ints
+    receiver: Ints
+    edges: Ints
+    median: Floats  # of the weights, in the user's units
+    edge_labels: tuple[str, ...]
+    directed: bool
+
+    def matrices(self, groups: int) -> Floats:
+        """The medians as labels × `groups` × `groups`, with NaN where there is no edge."""
+        table = np.full((max(len(self.edge_labels), 1), groups, groups), np.nan)
+        table[self.label, self.sender, self.receiver] = self.median
+        return table if self.directed else np.fmax(table, table.swapaxes(1, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +213,8 @@ class Fit(Partitioning):
         Whether belief propagation settled, and how long it ran.
     parents
         For each group, the group of the next coarser level that holds most of its nodes. None on the coarsest.
+    typical_weights
+        Those of its blocks, unless the weights were ignored.
     """
 
     counts: Counts = field(repr=False)
@@ -180,11 +224,22 @@ class Fit(Partitioning):
     converged: bool
     sweeps: int
     parents: Ints | None = field(repr=False)
+    typical_weights: BlockWeights | None = field(default=None, repr=False, kw_only=True)
 
     @property
     def shares(self) -> Floats:
         """Each group's share of the nodes, by the model."""
         return self.counts.sizes / self.counts.sizes.sum() if self.model is None else self.model.group_sizes
+
+    @property
+    def guessing(self) -> float:
+        """The share of the nodes that one places correctly without their edges."""
+        return guessing(self.shares, self.counts.sides)
+
+    @property
+    def groups_by_side(self) -> list[int] | None:
+        """How many groups each side of a two-sided graph has."""
+        return None if self.counts.sides is None else self.counts.on_side.sum(axis=1).tolist()
 
     @cached_property
     def certainty(self) -> float:

@@ -10,6 +10,7 @@ from scipy import sparse
 from core.things.arrays import Array, Floats, Ints
 from core.things.edges import MAX_LABELS, MAX_NODES, Edges, join
 from core.things.errors import InputError, LimitError
+from core.things.weight_classes import WeightClass
 
 MAX_EDGES = 1_000_000_000  # an edge's two ends are numbered in 32 bits
 NO_SIDE = -1
@@ -50,6 +51,8 @@ class Graph:
         What became of the other rows.
     side_names
         The headers of the two sides' columns, where the source has them.
+    weight_classes
+        Only in a graph as a model sees it: the range of weights that each edge label stands for.
     """
 
     node_count: int
@@ -61,6 +64,7 @@ class Graph:
     ids: Any = field(default=None, repr=False)
     cleanup: Cleanup = field(default_factory=Cleanup)
     side_names: tuple[str, ...] = field(default=(), repr=False)
+    weight_classes: tuple[WeightClass, ...] = field(default=(), repr=False)
 
     @classmethod
     def from_edges(
@@ -117,11 +121,13 @@ class Graph:
     def with_edges(self, edges: Edges, edge_labels: tuple[str, ...], directed: bool) -> "Graph":
         """A graph on the same nodes, made of the rows `edges` alone, with these `edge_labels`, `directed` or not.
 
-        It keeps the sides if its edges do.
+        It keeps the sides if its edges do, and the classes of weight if its labels do.
         """
         graph = Graph.from_edges(
             self.node_count, **vars(edges), edge_labels=edge_labels, directed=directed, ids=self.ids
         )
+        if edge_labels == self.edge_labels:
+            graph = replace(graph, weight_classes=self.weight_classes)
         return graph.with_sides_if_crossed(self.side, self.side_names)
 
     def with_sides_if_crossed(self, side: Ints | None, side_names: tuple[str, ...]) -> "Graph":
@@ -167,6 +173,19 @@ class Graph:
     def label_count(self) -> int:
         """A graph without labels has one kind of edge."""
         return max(len(self.edge_labels), 1)
+
+    @property
+    def side_count(self) -> int:
+        """1 or 2. No group holds both sides, so this is also the number of groups in a graph without structure."""
+        return 1 if self.side is None else 2
+
+    def group_sides(self, assignment: Ints, groups: int) -> Ints | None:
+        """The side of each of the `groups` of an `assignment`, in a two-sided graph."""
+        if self.side is None:
+            return None
+        sides = np.zeros(groups, np.int8)
+        sides[assignment] = self.side
+        return sides
 
     @cached_property
     def label_edges(self) -> Floats:

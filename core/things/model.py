@@ -1,5 +1,6 @@
 """The stochastic block model, in the notation of Decelle, Krzakala, Moore and Zdeborová (2011)."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy.optimize import brentq
 from core.things.arrays import Array, Floats, Ints
 from core.things.errors import InputError
 from core.things.options import check_flags, check_whole
+from core.things.weight_classes import WeightClass
 
 MAX_GROUPS = 256  # of a model that a user writes or asks for
 MAX_AFFINITY = 1e12
@@ -35,6 +37,10 @@ class Model:
         Whether the nodes' weights θ vary. They have mean 1 in every group.
     degree_exponent
         Of the power law that θ follows, where there is no graph to read it from.
+    sides
+        In a two-sided model, each group's side. Every node's side is known, and only the two sides link.
+    weight_classes
+        In a model of weights, the range of them that each edge label stands for.
     """
 
     group_sizes: Floats
@@ -43,6 +49,8 @@ class Model:
     directed: bool = False
     degree_corrected: bool = False
     degree_exponent: float = DEFAULT_DEGREE_EXPONENT
+    sides: Ints | None = None
+    weight_classes: tuple[WeightClass, ...] = ()
 
     @classmethod
     def create(cls, group_sizes: Any, affinity: Any, **options: Any) -> "Model":
@@ -55,7 +63,7 @@ class Model:
         affinity
             One matrix, or a dict with a matrix for each edge label.
         options
-            `directed`, `degree_corrected` and `degree_exponent`.
+            `directed`, `degree_corrected`, `degree_exponent`, `sides` and `weight_classes`.
         """
         check_flags(directed=options.get("directed"), degree_corrected=options.get("degree_corrected"))
         sizes = _numbers(group_sizes, "group_sizes")
@@ -72,6 +80,9 @@ class Model:
             raise InputError("affinity names no edge label. Give one matrix, or one for each label.")
         directed = options.get("directed", False)
         matrices = np.array([_checked(matrix, len(sizes), directed) for matrix in by_label.values()])
+        if options.get("sides") is not None:
+            options["sides"] = _checked_sides(options["sides"], sizes, matrices)
+        _check_classes(options.get("weight_classes", ()), len(matrices), isinstance(affinity, dict))
         model = cls(sizes / sizes.sum(), matrices, tuple(affinity) if isinstance(affinity, dict) else (), **options)
         if not model.mean_degree >= 1 / MAX_AFFINITY:
             raise InputError("This affinity gives no edges. Make at least one entry positive.")
@@ -97,6 +108,22 @@ class Model:
     def groups(self) -> int:
         """q, the number of groups."""
         return len(self.group_sizes)
+
+    @property
+    def on_side(self) -> Array:
+        """Sides × groups: whether the group is on that side. One row, unless the model is two-sided."""
+        return on_side(self.sides, self.groups)
+
+    @property
+    def priors(self) -> Floats:
+        """Sides × groups: the probability that a node of that side is in the group."""
+        sizes = self.on_side * self.group_sizes
+        return np.asarray(sizes / sizes.sum(axis=1, keepdims=True))
+
+    def without_structure(self) -> "Model":
+        """The model with the same groups, in which all those of one side link alike."""
+        side_of = self.on_side.argmax(axis=0)
+        return replace(self, affinity=self.joined(side_of).affinity[:, side_of][:, :, side_of])
 
     @property
     def out_degrees(self) -> Floats:
@@ -139,13 +166,15 @@ class Model:
 
     def reordered(self, order: Ints) -> "Model":
         """The model of the groups that `order` lists, in that order."""
-        return replace(self, group_sizes=self.group_sizes[order], affinity=self.affinity[:, order][:, :, order])
+        affinity, sides = self.affinity[:, order][:, :, order], None if self.sides is None else self.sides[order]
+        return replace(self, group_sizes=self.group_sizes[order], affinity=affinity, sides=sides)
 
     def joined(self, coarse: Ints) -> "Model":
         """The model in which each group a has become part of group `coarse[a]`."""
         member = np.eye(coarse.max() + 1)[coarse]
         sizes = self.group_sizes @ member
-        return replace(self, group_sizes=sizes, affinity=member.T @ self.block_edges @ member / np.outer(sizes, sizes))
+        affinity = member.T @ self.block_edges @ member / np.outer(sizes, sizes)
+        return replace(self, group_sizes=sizes, affinity=affinity, sides=joined_sides(self.sides, coarse))
 
     def check_probabilities(self, node_count: int) -> None:
         """Refuse a `node_count` at which the model cannot exist."""
@@ -166,10 +195,46 @@ class Model:
         return _second_moment(self.degree_exponent) if self.degree_corrected else 1.0
 
 
+def on_side(sides: Ints | None, groups: int) -> Array:
+    """Sides × `groups`: whether the group is on that side, by its entry in `sides`. Without those, one row."""
+    return np.ones((1, groups), bool) if sides is None else np.asarray(sides == np.arange(2)[:, None])
+
+
+def joined_sides(sides: Ints | None, coarse: Ints) -> Ints | None:
+    """The `sides` of the groups, once each group a has become part of group `coarse[a]`."""
+    if sides is None:
+        return None
+    joined = np.zeros(coarse.max() + 1, np.int8)
+    joined[coarse] = sides
+    return joined
+
+
 def check_model(model: Any) -> None:
     """Refuse a `model` that is not a Model."""
     if not isinstance(model, Model):
         raise InputError("model must be a Model. Make one with Model.create, Model.symmetric or Model.planted.")
+
+
+def _checked_sides(values: Any, sizes: Floats, affinity: Floats) -> Ints:
+    sides = _numbers(values, "sides")
+    if sides.shape != sizes.shape or not np.isin(sides, (0, 1)).all() or set(sides[sizes > 0]) != {0, 1}:
+        raise InputError("sides must hold 0 or 1 for each group, and each side must have some nodes.")
+    if affinity[:, sides[:, None] == sides].any():
+        raise InputError("affinity links two groups of one side. Make those entries 0, or leave `sides` out.")
+    return sides.astype(np.int8)
+
+
+def _check_classes(classes: tuple[WeightClass, ...], matrices: int, is_labelled: bool) -> None:
+    if classes and (len(classes) != matrices or not is_labelled):
+        raise InputError("weight_classes must have an entry for each named matrix of affinity, in the same order.")
+    runs = [(label, list(run)) for label, run in itertools.groupby(classes, lambda one: one.label)]
+    labels = [label for label, _ in runs]
+    if len(set(labels)) < len(labels) or (None in labels and len(labels) > 1):
+        raise InputError("The weight_classes of one label must stand together, and all or none must have a label.")
+    for _, run in runs:
+        shares, typical = [0, *(one.up_to for one in run)], [one.typical for one in run]
+        if shares[-1] != 1 or (np.diff(shares) <= 0).any() or (np.diff(typical) < 0).any() or 0 in typical:
+            raise InputError("In weight_classes, up_to must rise to 1, and typical must neither fall nor be 0.")
 
 
 def _numbers(values: Any, name: str) -> Array:

@@ -1,14 +1,17 @@
 """Sample a graph from a block model, in time linear in its edges."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
+from core.things.edges import Edges
 from core.things.errors import InputError
 from core.things.graph import Graph
 from core.things.model import Model, even_quantiles
+from core.things.weight_classes import WeightClass, own_labels
 
 
 def sample(model: Model, node_count: int, rng: np.random.Generator, control: Control) -> tuple[Graph, Ints] | None:
@@ -48,7 +51,23 @@ def sample(model: Model, node_count: int, rng: np.random.Generator, control: Con
     )
     # The model's graphs are simple, so a pair that was drawn twice has no count, and there are no loops.
     edges = drawn.without_weights().edges
-    return Graph(node_count, edges, edges[:0], model.directed, model.edge_labels), planted
+    side = None if model.sides is None else model.sides[planted]
+    graph = Graph(node_count, edges, edges[:0], model.directed, model.edge_labels, side)
+    return _with_weights(graph, model.weight_classes) if model.weight_classes else graph, planted
+
+
+def _with_weights(graph: Graph, classes: tuple[WeightClass, ...]) -> Graph:
+    """Give each edge the typical weight of its class. Of two classes that share one, the heavier gets a little more."""
+    assert graph.label is not None
+    (labels, names), weights = own_labels(classes), [one.typical for one in classes]
+    for index in range(1, len(classes)):
+        if labels[index] == labels[index - 1]:
+            weights[index] = max(weights[index], weights[index - 1] + 1e-6 * abs(weights[index - 1]))
+    own = labels.astype(np.uint8)[graph.label]
+    source, target = graph.source, graph.target
+    is_new = np.r_[True, (source[1:] != source[:-1]) | (target[1:] != target[:-1]) | (own[1:] != own[:-1])]
+    edges = Edges(source, target, np.take(weights, graph.label), own if names else None)[is_new[: len(own)]]
+    return replace(graph, edges=edges, loops=edges[:0], edge_labels=names)
 
 
 def check_size(model: Model, node_count: int) -> None:

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.special import entr
 
 from core.things.arrays import Floats, Ints
+from core.things.model import on_side
 
 UNKNOWN = -1
 
@@ -76,9 +77,14 @@ def _most_matched(table: sparse.coo_array) -> float:
     return float(weights[min_weight_full_bipartite_matching(weights, maximize=True)].sum() - classes)
 
 
-def estimated_overlap(certainty: float, group_sizes: Floats) -> float:
+def guessing(group_sizes: Floats, sides: Ints | None) -> float:
+    """The accuracy of putting each node in the largest group of its side, by `group_sizes` and the groups' `sides`."""
+    return float((on_side(sides, len(group_sizes)) * group_sizes).max(axis=1).sum())
+
+
+def estimated_overlap(certainty: float, by_guessing: float) -> float:
     """The overlap that the marginals expect of themselves (Decelle et al. 2011).
 
-    `certainty`, the mean largest marginal, stands for the accuracy. `group_sizes` are the model's.
+    `certainty`, the mean largest marginal, stands for the accuracy, and `by_guessing` is that of guessing.
     """
-    return float(np.clip(overlap_of(certainty, float(group_sizes.max())) or 0, 0, 1))
+    return float(np.clip(overlap_of(certainty, by_guessing) or 0, 0, 1))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from core.fitting.meaning import check_use
 from core.judging.grouping import check_groups
-from core.searching.memory import sweep_memory
+from core.searching.memory import sweep_memory, weights_memory
 from core.tasks.cluster import Method, check_spectral, cluster
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
 from worker.jobs.infer import TRIANGLES
@@ -27,9 +27,11 @@ def plan(request: ClusterRequest, submission: Submission) -> Plan:
     check_use(submission.network.graph, request.weights)
     check_groups(submission.network.graph, request.groups)
     graph, plan = submission.network.graph, plan_grouping(request, submission, request.groups, effort=0.5)
-    if request.method == "spectral" and request.groups:
+    if request.method == "spectral":
         check_spectral(graph, request.groups)
-        return replace(plan, memory=sweep_memory(graph.edge_count, graph.node_count, request.groups))
+    if request.method == "spectral" and request.groups:
+        dense = sweep_memory(graph.edge_count, graph.node_count, request.groups)
+        return replace(plan, memory=dense + weights_memory(graph, request.weights))
     return plan
 
 

@@ -1,5 +1,6 @@
 """What `infer` and `cluster` share: their plan and their result."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -7,14 +8,14 @@ from pydantic import BaseModel, Field
 from core.fitting.degrees import node_degrees
 from core.fitting.meaning import Weights
 from core.judging.grouping import Grouping
-from core.searching.memory import FEW_GROUPS, search_memory
+from core.searching.memory import FEW_GROUPS, search_memory, weights_memory
 from core.things.fit import Fit
 from core.things.scores import estimated_overlap
 from worker.answers import Answers
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
 from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of
 from worker.jobs.labels import Agreement, Scored, add_labels, scored
-from worker.jobs.models import FittedModel, LargeModel, sent_model
+from worker.jobs.models import FittedModel, LargeModel, TypicalWeights, sent_model, sent_weights
 from worker.jobs.parts import Candidate, EdgeUse, Merge, Verdict
 
 SEARCH_WORK = 96  # what a search costs, as a fit of this many groups does
@@ -27,7 +28,9 @@ class SearchRequest(JobRequest, GraphFields):
         default=None, description="The most that any level may have. By default as many as the graph supports."
     )
     weights: Weights = Field(
-        default="ignore", description="`bins` turns weights into edge labels by quantile. Signs are always used."
+        default="auto",
+        description="`auto` fits them with the edges, where they say anything. `bins` makes edge labels of up to four "
+        "ranges of them. `ignore` keeps only their signs.",
     )
 
 
@@ -54,6 +57,7 @@ class Level(Agreement):
     """A natural number of groups. `?groups=` gives its nodes."""
 
     groups: int
+    groups_by_side: list[int] | None = None
     evidence: float = Field(description="In nats, over one group. The finest level has about the most.")
     modularity: float
     free_energy: float
@@ -63,10 +67,12 @@ class Level(Agreement):
         description="For each group, the group of the next level that holds most of its nodes. Null on the last."
     )
     model: FittedModel | LargeModel
+    typical_weights: TypicalWeights | None = None
 
 
 class GroupingResult(Scored):
     groups: int = Field(description="Of the recommended level, which the other fields describe.")
+    groups_by_side: list[int] | None = Field(default=None, description="On side 0 and on side 1 of a two-sided graph.")
     levels: list[Level] = Field(default=[], description="Finest first. Jobs of release 0.1 have none.")
     model: FittedModel | LargeModel
     converged: bool
@@ -75,6 +81,13 @@ class GroupingResult(Scored):
     estimated_overlap: float = Field(description="The overlap that the marginals expect. It needs no truth.")
     detectability: Verdict
     edges: EdgeUse = Field(description="What was used of the edges, and what was ignored.")
+    weights_mattered: bool | None = Field(
+        default=None,
+        description="Whether they say anything of the groups. Null without weights, or if told to ignore them.",
+    )
+    typical_weights: TypicalWeights | None = Field(
+        default=None, description="Each block's median weight, in the graph's own units. Null where it has no edge."
+    )
     candidates: list[Candidate] = Field(
         description="Each number of groups tried. A score is the evidence in nats, over one plain group."
     )
@@ -99,6 +112,7 @@ def plan_search(request: SearchRequest, submission: Submission, groups: int | No
     assert submission.network
     graph = submission.network.graph
     memory = search_memory(graph, groups, request.max_groups, submission.settings.max_job_memory)
+    memory += weights_memory(graph, request.weights)
     work = size_of(graph) * (min(max(groups, FEW_GROUPS), SEARCH_WORK) if groups else SEARCH_WORK) * effort
     return Plan(memory, work, graph.node_count * (12 + min(4 + 4 * (groups or 2), LEVEL_BYTES)))
 
@@ -110,11 +124,33 @@ def _level(fit: Fit, scores: Scored) -> Level:
         evidence=fit.evidence,
         modularity=fit.counts.modularity,
         free_energy=fit.free_energy,
-        estimated_overlap=estimated_overlap(fit.certainty, fit.shares),
+        estimated_overlap=estimated_overlap(fit.certainty, fit.guessing),
         converged=fit.converged,
         parents=None if fit.parents is None else fit.parents.tolist(),
         model=sent_model(fit),
+        groups_by_side=fit.groups_by_side,
+        typical_weights=sent_weights(fit),
     )
+
+
+def _notes(grouping: Grouping, cut_short: bool, model_given: bool) -> Iterator[str]:
+    use = grouping.edge_use
+    if cut_short:
+        yield "The time limit was reached: this is the best answer so far."
+    if use.universal_hubs == "ignored":
+        yield "The edges of nodes that link to nearly all others were left out: they tell nothing of groups."
+    if use.direction == "ignored" and not model_given:
+        yield "Every edge runs both ways, so direction tells nothing, and the model is undirected."
+    if use.reciprocity == "discounted":
+        yield "More edges or weights are returned than groups could explain, so a pair linked both ways counted once."
+    if use.weights == "ignored" and grouping.weights_mattered is False and not (model_given or cut_short):
+        yield "The weights were tried, and say too little of groups. This is the answer without them."
+    if any(one.sizes != "none" for one in grouping.counts.weight_classes):
+        yield "Some nodes have heavier edges than others, so each weight was set against the sizes of its two nodes."
+    if by_side := grouping.groups_by_side:
+        yield "No group holds both sides: side 0 has {:,} of the groups, and side 1 has {:,}.".format(*by_side)
+    if grouping.stopped_at_max_groups:
+        yield f"The search stopped at {grouping.levels[0].groups} groups, the most allowed. The graph may support more."
 
 
 def grouping_outcome(
@@ -131,23 +167,15 @@ def grouping_outcome(
     levels = list(map(_level, grouping.levels, scores))
     shown = [level.groups for level in levels].index(grouping.groups)
     levels[shown].estimated_overlap = grouping.estimated_overlap  # which is zero for groups that are chance's
-    notes = inputs.meta.get("notes", [])
-    if work.control.cut_short:
-        notes.append("The time limit was reached: this is the best answer so far.")
-    if grouping.edge_use.universal_hubs == "ignored":
-        notes.append("The edges of nodes that link to nearly all others were left out: they tell nothing of groups.")
-    if grouping.edge_use.direction == "ignored" and not model_given:
-        notes.append("Every edge runs both ways, so direction tells nothing, and the model is undirected.")
-    if grouping.edge_use.reciprocity == "discounted":
-        notes.append("More edges are returned than groups could explain, so a pair linked both ways counted once.")
-    if grouping.stopped_at_max_groups:
-        notes.append(f"The search stopped at {levels[0].groups} groups, the most allowed. The graph may support more.")
     described = result(
         **dict(scores[shown]),
         **extra,
         groups=grouping.groups,
         levels=levels,
+        groups_by_side=grouping.groups_by_side,
         model=levels[shown].model,
+        weights_mattered=grouping.weights_mattered,
+        typical_weights=levels[shown].typical_weights,
         converged=grouping.converged,
         sweeps=grouping.sweeps,
         free_energy=grouping.free_energy,
@@ -157,7 +185,7 @@ def grouping_outcome(
         candidates=list(map(Candidate.model_validate, grouping.candidates)),
         stopped_at_max_groups=grouping.stopped_at_max_groups,
         merges=list(map(Merge.model_validate, grouping.merges)),
-        notes=notes,
+        notes=[*inputs.meta.get("notes", []), *_notes(grouping, work.control.cut_short, model_given)],
         node_count=len(grouping.memberships),
     )
     network = work.network

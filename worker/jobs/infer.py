@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from core.fitting.meaning import check_use
-from core.searching.memory import MOST_DENSE, sweep_memory
+from core.searching.memory import MOST_DENSE, sweep_memory, weights_memory
 from core.tasks.infer import Method, check_mean_field, check_request, infer
 from core.things.errors import InputError
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
@@ -48,6 +48,7 @@ def plan(request: InferRequest, submission: Submission) -> Plan:
         return plan
     groups = model.groups if model else request.groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
     dense = sweep_memory(graph.edge_count, graph.node_count, groups)  # every node has a probability for every group
+    dense += weights_memory(graph, request.weights)
     return replace(
         plan,
         memory=dense if model else max(dense, plan.memory),

@@ -26,11 +26,12 @@ class Verdict(Part):
 class EdgeUse(Part):
     direction: Literal["used", "ignored", "none"] = Field(description="Ignored too where every edge runs both ways.")
     labels: Literal["used", "ignored", "none"]
-    weights: Literal["signs", "bins", "ignored", "none"]
+    weights: Literal["used", "signs", "bins", "ignored", "none"]
     universal_hubs: Literal["ignored", "none"]
     reciprocity: Literal["discounted", "none"] = Field(
         default="none", description="Whether a pair that is linked both ways counted once."
     )
+    sides: Literal["used", "ignored", "none"] = Field(default="none", description="Whether two sides were kept apart.")
 
 
 class Candidate(Part):

@@ -79,5 +79,5 @@ def _first_models(problem: Problem, labels: Ints) -> list[Model]:
         guess = leaning * np.outer(shares, shares)
         blocks = counts + PSEUDO_EDGES * classes * guess / guess.sum(axis=(1, 2), keepdims=True)
         blocks *= (graph.label_edges * (1 if graph.directed else 2) / blocks.sum(axis=(1, 2)))[:, None, None]
-        models.append(model_from(graph, shares, blocks, True))
+        models.append(model_from(graph, shares, blocks, True, None))
     return models

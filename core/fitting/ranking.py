@@ -1,0 +1,156 @@
+"""How heavy each edge is for its two nodes. A node's overall size makes all its edges heavy, and is no group."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import ndtri
+
+from core.kernels.sizes import predict_from_sizes
+from core.things.arrays import Array, Floats, Ints, distinct, sums
+from core.things.graph import Graph
+from core.things.weight_classes import Sizes
+
+TIED = 1e-9  # relative. Sums and changes of unit move a weight's last digits
+SIZES_SHOW = 2.0  # standard errors
+MOST_BANDS, BAND_EDGES = 256, 100
+
+
+class Ranking:
+    """The `chosen` edges of `graph`, in the order of their weights.
+
+    If directed, a node has a size for each end. With an `assignment`, sizes are what the groups leave unexplained.
+    """
+
+    def __init__(self, graph: Graph, chosen: Array | slice, assignment: Ints | None = None) -> None:
+        weight, self._node_count = graph.edges.weights_or_ones()[chosen], graph.node_count * (1 + graph.directed)
+        source, target = graph.source[chosen], graph.target[chosen]
+        self._source, self._target = source, target + graph.node_count * graph.directed
+        self._block = None if assignment is None else blocks_of_edges(source, target, assignment, graph.directed)
+        self._order = np.argsort(weight)
+        self.ordered = ordered = weight[self._order]
+        is_new = ordered[1:] - ordered[:-1] > TIED * np.abs(ordered[1:])
+        self.steps = np.flatnonzero(np.r_[True, is_new, True])  # where each run of equal weights starts, and the end
+
+    def __len__(self) -> int:
+        return len(self.ordered)
+
+    def at_steps(self, shares: Floats) -> Ints:
+        """The places in the order that are nearest to these `shares` of the edges, and split no tie."""
+        wanted = shares * len(self)
+        above = np.searchsorted(self.steps, wanted).clip(1, len(self.steps) - 1)
+        below, above = self.steps[above - 1], self.steps[above]
+        return np.asarray(np.where(wanted - below < above - wanted, below, above))
+
+    def classes(self, shares: Floats, beyond_sizes: bool) -> Ints:
+        """Each edge's class, by its rank among all or `beyond_sizes`. The classes end at these `shares`."""
+        if beyond_sizes:
+            return self._classes_beyond_sizes(shares)
+        classes, lengths = np.empty(len(self), np.uint8), np.diff(np.r_[0, self.at_steps(shares), len(self)])
+        classes[self._order] = np.repeat(np.arange(len(lengths), dtype=np.uint8), lengths)
+        return classes
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """The normal score of each edge's rank. Ties fall at random, so that counts look like real numbers."""
+        ranks = np.empty(len(self))
+        lengths = np.diff(self.steps)
+        ranks[self._order] = np.repeat(self.steps[:-1] + 0.5, lengths)
+        if lengths.max() > 1:
+            spans = np.empty(len(self), np.int32)
+            spans[self._order] = np.repeat(lengths - 1, lengths)
+            ranks += spans * np.random.default_rng(0).random(len(self))
+        return np.asarray(ndtri(ranks / len(self)), np.float32)
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        """The scores, less their blocks' means."""
+        if self._block is None:
+            return self._scores
+        block = distinct(self._block)[1]
+        return self._scores - (sums(block, self._scores) / np.bincount(block)).astype(np.float32)[block]
+
+    @cached_property
+    def _variance(self) -> float:
+        return float(np.square(self._deviations).mean(dtype=float))
+
+    @cached_property
+    def size_variance(self) -> float:
+        """The covariance of the scores of two edges that share a node, or zero if chance explains it."""
+        if len(self.steps) <= 2:
+            return 0.0
+        degrees, totals, squares = (
+            np.bincount(self._source, values, self._node_count) + np.bincount(self._target, values, self._node_count)
+            for values in (None, self._deviations, np.square(self._deviations))
+        )
+        linked = degrees > 1
+        degrees, products = degrees[linked], float(((totals**2 - squares)[linked] / degrees[linked]).sum())
+        if products <= SIZES_SHOW * self._variance * np.sqrt(2 * (1 - 1 / degrees).sum()):
+            return 0.0
+        return products / float((degrees - 1).sum())
+
+    @property
+    def sizes(self) -> Sizes:
+        """Whether some nodes' edges are heavier than others', as a large country's trade is."""
+        return "none" if not self.size_variance else "overall" if self._block is None else "within_groups"
+
+    def _classes_beyond_sizes(self, shares: Floats) -> Ints:
+        """Each edge's class by its rank among the edges that their nodes' sizes make about as heavy.
+
+        Without groups, a weight is any function that rises with s_i + s_j, plus noise of any shape. Each edge is left
+        out of its own nodes' sizes, or they would swallow it.
+        """
+        size_variance = min(self.size_variance, 0.49 * self._variance)
+        ends, noise = (self._source, self._target, self._node_count), np.float32(self._variance - 2 * size_variance)
+        expected, doubt = predict_from_sizes(*ends, self._deviations, np.full(len(self), noise), size_variance)
+        band, fitted, slopes = _bands(expected, self._deviations)
+        if self._block is None:  # one step of Gauss and Newton, for sizes that add up under the curve that was found
+            working = expected + (self._scores - fitted) / slopes
+            expected, doubt = predict_from_sizes(*ends, working, noise / slopes**2, size_variance)
+            doubt = noise + doubt * slopes**2
+            band, fitted, _ = _bands(expected, self._scores)
+        else:
+            doubt += noise
+        surprise = (self._scores - fitted) / np.sqrt(doubt)
+        keys = band + (0.5 + surprise / (2 + 2 * np.abs(surprise))).astype(float)  # by band, and then by surprise
+        sizes = np.bincount(band)
+        places = (np.cumsum(sizes) - sizes)[:, None] + np.rint(sizes[:, None] * shares).astype(int)
+        cuts = np.r_[np.sort(keys), np.inf][places]
+        classes = np.zeros(len(self), np.uint8)
+        for cut in cuts.T:
+            classes += keys >= cut[band]
+        return classes
+
+
+def blocks_of_edges(source: Ints, target: Ints, assignment: Ints, directed: bool) -> Ints:
+    """For each edge from `source` to `target`, a × q + b by `assignment`. Unless `directed`, a ≤ b."""
+    sender, receiver = assignment[source], assignment[target]
+    if not directed:
+        sender, receiver = np.minimum(sender, receiver), np.maximum(sender, receiver)
+    return np.asarray(sender * (assignment.max() + np.int64(1)) + receiver)
+
+
+def _bands(expected: Floats, scores: Floats) -> tuple[Ints, Floats, Floats]:
+    """Bands of like expectation, and a fit of the scores that rises through them.
+
+    Bands in which the scores fall are pooled. Sizes cannot explain that, and groups of unlike size can.
+    """
+    count = int(np.clip(len(scores) // BAND_EDGES, 2, MOST_BANDS))
+    sample = expected[:: 1 + len(expected) // 100_000]
+    band = np.searchsorted(np.quantile(sample, np.arange(1, count) / count).astype(np.float32), expected)
+    sizes = np.bincount(band, minlength=count)
+    present = sizes > 0
+    rising = isotonic_regression(sums(band, scores, count)[present] / sizes[present], weights=sizes[present])
+    firsts, pool_of_band = rising.blocks[:-1], np.zeros(count, np.int32)
+    pool_of_band[present] = np.repeat(np.arange(len(firsts)), np.diff(rising.blocks))
+    places = np.add.reduceat(sums(band, expected, count)[present], firsts) / rising.weights
+    levels = rising.x[firsts]
+    if len(places) > 1:  # go on at the mean slope beyond the outer bands, which are wide
+        slope, reach = (levels[-1] - levels[0]) / (places[-1] - places[0]), 100.0
+        places = np.r_[places[0] - reach, places, places[-1] + reach]
+        levels = np.r_[levels[0] - slope * reach, levels, levels[-1] + slope * reach]
+    curve = np.polynomial.Polynomial.fit(
+        sums(band, expected, count)[present] / sizes[present], rising.x, min(3, present.sum() - 1)
+    )
+    slopes = curve.deriv()(np.r_[sums(band, expected, count) / np.maximum(sizes, 1)]).clip(0.3, 3).astype(np.float32)
+    return pool_of_band[band], np.interp(expected, places, levels).astype(np.float32), slopes[band]

@@ -1,0 +1,32 @@
+"""Weights that share their noise, as correlations of the same samples and distances between the same points do.
+
+A block model takes each weight for new evidence. But n series of T samples give n²/2 correlations from nT numbers, and
+chance alone then makes sets of nodes that are all alike.
+"""
+
+import numpy as np
+
+from core.fitting.residuals import strengths
+from core.things.fit import Fit
+from core.things.graph import Graph
+
+LOPSIDED = 2.0  # in units of N^(−2/3), by which each edge of a spectrum of independent noise varies (Tracy and Widom)
+
+
+def stands_out(graph: Graph, fit: Fit) -> bool:
+    """Whether the groups of `fit` show more in the weights of `graph` than the noise that those share.
+
+    Take the groups' means from the weights' scores. If what is left is independent noise, its spectrum ends as far
+    below zero as above. If not, the groups' strongest contrast must be stronger than any pattern that is left.
+    Many small groups have no strong contrast. But they pass if one edge within a group says half of what it takes to
+    name the group, since one edge cannot be counted twice.
+    """
+    if not graph.weight_classes or not graph.dense or graph.node_count < 4:
+        return True
+    counts = fit.counts
+    inner, exposures = (values[counts.sender == counts.receiver] for values in (counts.edges, counts.exposures))
+    if inner @ np.log(inner / exposures) > inner.sum() * counts.entropy / 2:
+        return True
+    contrast, lowest, highest = strengths(graph, fit.assignment, fit.groups)
+    weaker, stronger = sorted([abs(lowest), abs(highest)])
+    return stronger <= weaker * (1 + LOPSIDED * graph.node_count ** (-2 / 3)) or contrast > stronger
