@@ -40,8 +40,8 @@ class Degrees:
         if graph.side is None:
             return self._is_overdispersed(self._degrees, graph.mean_degree, self._density)
         by_side = [degrees.sum(axis=1) for degrees in self._by_side]
-        density = graph.edge_count / (len(by_side[0]) * len(by_side[1])) if self._density else 0
-        return any(self._is_overdispersed(degrees, float(degrees.mean()), min(density, 0.99)) for degrees in by_side)
+        density = min(graph.density, 0.99) if self._density else 0
+        return any(self._is_overdispersed(degrees, float(degrees.mean()), density) for degrees in by_side)
 
     @cached_property
     def _by_side(self) -> list[Floats]:

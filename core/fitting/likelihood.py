@@ -32,32 +32,28 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
 
     In a dense one an edge brings c_ab / (1 − p_ab) and every pair 1 − p_ab. An edge then varies by
     p(1 − p), not p, so a cavity message leaves out only the fraction 1 − p of it. Without that, EM would
-    see a gain in any contrast between groups. That holds for the edge's presence, and not for its label.
+    see a gain in any contrast between groups.
+
+    But which label an edge has varies fully, however sure its presence is. So where labels or weights carry most of
+    what a dense graph says, it keeps the sparse terms. Those are exact for the labels, and cautious about presence.
     """
     node_count, factors, fraction = graph.node_count, rates(model), 1.0
-    if graph.dense and not model.degree_corrected:
+    if graph.dense and not model.degree_corrected and not _is_mostly_labels(graph):
         present = (factors.sum(axis=0, keepdims=True) if graph.one_label_per_pair else factors) / node_count
         absent = np.maximum(1 - present, MIN_ABSENCE)
         factors, repulsion = factors / absent, -np.log(absent).sum(axis=0)
         edges = model.block_edges.sum(axis=0)
-        density = 1 - float(absent[:, edges >= 0.05 * edges.max()].min())
-        presence = _share_of_presence(model, factors) if graph.label_count > 1 and graph.one_label_per_pair else 1
-        fraction = max(1 - density * presence, MIN_FRACTION)
+        fraction = max(float(absent[:, edges >= 0.05 * edges.max()].min()), MIN_FRACTION)
     else:
         repulsion = factors.sum(axis=0) / node_count
     log_priors = np.where(model.on_side, np.log(np.maximum(model.priors, EMPTY**2)), -np.inf)
     return Couplings(log_priors, np.log(factors), repulsion if graph.directed else repulsion / 2, fraction)
 
 
-def _share_of_presence(model: Model, factors: Floats) -> float:
-    """Of the contrast K between blocks that an edge brings, the part that all labels share: ⟨K⟩² / ⟨K²⟩ over labels.
-
-    A pair's log-factor varies by p⟨K²⟩ − p²⟨K⟩², and a whole cavity message would leave out p⟨K²⟩.
-    """
-    edges, logs = model.block_edges + EMPTY**2, np.log(factors)
-    contrast = logs - (edges * logs).sum(axis=(1, 2), keepdims=True) / edges.sum(axis=(1, 2), keepdims=True)
-    whole = float((edges * contrast**2).sum())
-    return float(((edges * contrast).sum(axis=0) ** 2 / edges.sum(axis=0)).sum()) / whole if whole > EMPTY else 0.0
+def _is_mostly_labels(graph: Graph) -> bool:
+    if graph.label_count == 1 or not graph.one_label_per_pair:
+        return False
+    return bool(graph.weight_classes) or graph.density > 1 / 2
 
 
 def model_from(

@@ -64,10 +64,14 @@ def _where_weights_pay(graph: Graph, weighted: Meaning, search: Search, control:
 
     In a sparse graph, checking both costs less than a second search.
     """
+    assert weighted.weighed is not None
     is_promising = weighted.graph.dense or _show_groups(weighted.graph, control)
     if is_promising and (_have_paid(found := search(weighted)) or (found.structured and control.cut_short)):
         return found
-    plain = search(replace(interpret(graph, "ignore"), weighed=weighted.weighed))
+    # In a dense graph the classes have tried the signs too, and unlike those they are tested for shared noise.
+    without = interpret(weighted.weighed.without_weights() if weighted.graph.dense else graph, "ignore")
+    use = replace(without.use, weights="signs" if without.use.weights == "signs" else "ignored")
+    plain = search(replace(without, use=use, weighed=weighted.weighed))
     if is_promising or not plain.structured or control.expired():
         return plain
     for fit in plain.chief_levels:

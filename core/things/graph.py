@@ -199,6 +199,14 @@ class Graph:
         return self.edge_count * (1 if self.directed else 2) / self.node_count
 
     @property
+    def density(self) -> float:
+        """The edges for each pair of nodes that could have one."""
+        pairs = self.node_count * (self.node_count - 1) / 2
+        if self.side is not None:
+            pairs = np.count_nonzero(self.side == 0) * np.count_nonzero(self.side == 1)
+        return self.edge_count / max(pairs * (1 + self.directed), 1)
+
+    @property
     def dense(self) -> bool:
         """Whether (1 − p)^N is far from e^(−Np), which it is once Np² > 1."""
         return self.mean_degree**2 > self.node_count
