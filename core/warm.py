@@ -2,6 +2,7 @@
 
 import functools
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -12,11 +13,16 @@ from core.fitting.beliefs import Beliefs, Marginals
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.degrees import rewired
 from core.fitting.likelihood import couplings_of
+from core.fitting.meaning import interpret
+from core.fitting.ranking import Ranking
+from core.fitting.weights import typical_weights
+from core.kernels.blocks import links_of
 from core.kernels.compiled import CACHE_DIR
 from core.kernels.gather import Rows, gather
 from core.kernels.layout import layout_of
 from core.kernels.triangles import closure
 from core.kernels.vector import aligned
+from core.searching.evidence import evidence
 from core.things.control import Control
 from core.things.graph import Graph
 
@@ -27,7 +33,7 @@ def warm_up() -> None:
     """Processes that start together share the work: each takes what no other has, and then loads the rest."""
     graph = generate(Model.symmetric(2, 4, 0.1), 40)[0]
     steps = {f"width{width}": functools.partial(_sweeps, width) for width in WIDTHS} | {"others": _others}
-    steps = {"moves": _moves, "joins": _joins, "doubts": _doubts} | steps
+    steps = {"moves": _moves, "joins": _joins, "doubts": _doubts, "weights": _weights} | steps
     for patience in (0, -1):
         for name in list(steps):
             with suppress(Timeout), FileLock(CACHE_DIR / f"{name}.lock", patience):
@@ -55,11 +61,19 @@ def _moves(graph: Graph) -> None:
 
 
 def _joins(graph: Graph) -> None:
-    _halves(graph).joined_to("blocks", 1).counts()
+    evidence(_halves(graph).counts())
+    _halves(graph).joined_to("blocks", 1)
 
 
 def _doubts(graph: Graph) -> None:
     _halves(graph).propagated("blocks", 1, 1)
+
+
+def _weights(graph: Graph) -> None:
+    weighted = replace(graph, edges=replace(graph.edges, weight=1.0 + graph.source))
+    Ranking(weighted, slice(None)).classes(np.array([0.5]), beyond_sizes=True)
+    links_of(interpret(weighted, "auto").graph)
+    next(typical_weights(weighted, [np.zeros(graph.node_count, np.int32)], directed=False))
 
 
 def _others(graph: Graph) -> None:

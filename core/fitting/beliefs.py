@@ -203,6 +203,9 @@ class Beliefs:
         layout, groups, width = self._layout, self.groups, self._width
         out_mass, in_mass = self._totals[1:3, :groups]
         log_likelihood = self._log_z + self._log_scale - out_mass @ self._couplings.repulsion @ in_mass
+        if self._couplings.fraction < 1:  # in a dense graph it matters that no node is its own pair
+            beliefs = self._marginals[:, :groups]
+            log_likelihood += np.vdot(beliefs @ self._couplings.repulsion, beliefs)
         by_kind = self._pairs.reshape(-1, width, width)[:, :groups, :groups] * self._factors
         by_channel = (layout.kind_channels.T @ by_kind.reshape(len(by_kind), -1)).reshape(-1, groups, groups)
         # Each edge is seen from both its ends. Rows are the sender's group: the target's, for an edge going out.

@@ -38,7 +38,7 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
     what a dense graph says, it keeps the sparse terms. Those are exact for the labels, and cautious about presence.
     """
     node_count, factors, fraction = graph.node_count, rates(model), 1.0
-    if graph.dense and not model.degree_corrected and not _is_mostly_labels(graph):
+    if _counts_absence(graph) and not model.degree_corrected:
         present = (factors.sum(axis=0, keepdims=True) if graph.one_label_per_pair else factors) / node_count
         absent = np.maximum(1 - present, MIN_ABSENCE)
         factors, repulsion = factors / absent, -np.log(absent).sum(axis=0)
@@ -50,10 +50,12 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
     return Couplings(log_priors, np.log(factors), repulsion if graph.directed else repulsion / 2, fraction)
 
 
-def _is_mostly_labels(graph: Graph) -> bool:
-    if graph.label_count == 1 or not graph.one_label_per_pair:
+def _counts_absence(graph: Graph) -> bool:
+    """In a graph that lacks hardly a pair, a block's 1 − p is mostly its nodes' pairs with themselves."""
+    if not graph.dense or (graph.one_label_per_pair and 1 - graph.density < 2 * max(MIN_ABSENCE, 1 / graph.node_count)):
         return False
-    return bool(graph.weight_classes) or graph.density > 1 / 2
+    is_mostly_labels = bool(graph.weight_classes) or (graph.label_count > 1 and graph.density > 1 / 2)
+    return not (is_mostly_labels and graph.one_label_per_pair)
 
 
 def model_from(
@@ -93,7 +95,8 @@ def one_group(graph: Graph, degree_corrected: bool) -> tuple[Model, float]:
     if degree_corrected and graph.edge_count:
         out, into = (sizes * degrees / model.mean_degree for degrees in (model.out_degrees, model.in_degrees))
     edges = (counts * couplings.log_factors).sum() / (1 if graph.directed else 2)
-    return model, float(edges - out @ couplings.repulsion @ into * graph.node_count**2)
+    own_pairs = graph.node_count * sizes @ couplings.repulsion.diagonal() if couplings.fraction < 1 else 0
+    return model, float(edges - out @ couplings.repulsion @ into * graph.node_count**2 + own_pairs)
 
 
 def parameter_count(graph: Graph, groups: int) -> int:

@@ -12,8 +12,10 @@ from core.things.graph import Graph
 from core.things.weight_classes import Sizes
 
 TIED = 1e-9  # relative. Sums and changes of unit move a weight's last digits
-SIZES_SHOW = 2.0  # standard errors
+SIZES_SHOW = 3.0  # standard errors
 MOST_BANDS, BAND_EDGES = 256, 100
+GRID = 8192  # cells of expectation. Tables by cell spare each edge a search
+SLOPES = (0.3, 3.0)  # a flat stretch must not blow its noise up
 
 
 class Ranking:
@@ -131,26 +133,27 @@ def blocks_of_edges(source: Ints, target: Ints, assignment: Ints, directed: bool
 
 
 def _bands(expected: Floats, scores: Floats) -> tuple[Ints, Floats, Floats]:
-    """Bands of like expectation, and a fit of the scores that rises through them.
+    """Each edge's band of like expectation, a fit of the scores that rises through the bands, and its slope there.
 
     Bands in which the scores fall are pooled. Sizes cannot explain that, and groups of unlike size can.
     """
-    count = int(np.clip(len(scores) // BAND_EDGES, 2, MOST_BANDS))
-    sample = expected[:: 1 + len(expected) // 100_000]
-    band = np.searchsorted(np.quantile(sample, np.arange(1, count) / count).astype(np.float32), expected)
-    sizes = np.bincount(band, minlength=count)
-    present = sizes > 0
-    rising = isotonic_regression(sums(band, scores, count)[present] / sizes[present], weights=sizes[present])
-    firsts, pool_of_band = rising.blocks[:-1], np.zeros(count, np.int32)
-    pool_of_band[present] = np.repeat(np.arange(len(firsts)), np.diff(rising.blocks))
-    places = np.add.reduceat(sums(band, expected, count)[present], firsts) / rising.weights
-    levels = rising.x[firsts]
-    if len(places) > 1:  # go on at the mean slope beyond the outer bands, which are wide
-        slope, reach = (levels[-1] - levels[0]) / (places[-1] - places[0]), 100.0
-        places = np.r_[places[0] - reach, places, places[-1] + reach]
-        levels = np.r_[levels[0] - slope * reach, levels, levels[-1] + slope * reach]
-    curve = np.polynomial.Polynomial.fit(
-        sums(band, expected, count)[present] / sizes[present], rising.x, min(3, present.sum() - 1)
-    )
-    slopes = curve.deriv()(np.r_[sums(band, expected, count) / np.maximum(sizes, 1)]).clip(0.3, 3).astype(np.float32)
-    return pool_of_band[band], np.interp(expected, places, levels).astype(np.float32), slopes[band]
+    lowest, step = float(expected.min()), max(float(np.ptp(expected)), 1e-6) / GRID
+    cell = ((expected - lowest) / step).astype(np.int32)
+    edges, totals = np.bincount(cell), sums(cell, scores)
+    middles = lowest + step * (np.arange(len(edges)) + 0.5)
+    count = np.clip(len(scores) // BAND_EDGES, 2, MOST_BANDS)
+    band = distinct((np.cumsum(edges) - edges) * count // len(scores))[1]
+    sizes = sums(band, edges)
+    places = sums(band, edges * middles) / sizes
+    rising = isotonic_regression(sums(band, totals) / sizes, weights=sizes)
+    pool = np.repeat(np.arange(len(rising.weights), dtype=np.int32), np.diff(rising.blocks))
+    fitted = _through(sums(pool, sizes * places) / rising.weights, rising.x[rising.blocks[:-1]], middles)
+    smooth = np.polynomial.Polynomial.fit(places, rising.x, min(3, len(places) - 1)) if len(places) > 1 else None
+    slopes = np.ones(len(edges)) if smooth is None else smooth.deriv()(places[band]).clip(*SLOPES)
+    return pool[band].take(cell), fitted.astype(np.float32).take(cell), slopes.astype(np.float32).take(cell)
+
+
+def _through(places: Floats, levels: Floats, wanted: Floats) -> Floats:
+    """Straight lines between the points, and their mean slope beyond: the outer bands are wide."""
+    slope = (levels[-1] - levels[0]) / max(places[-1] - places[0], 1e-9)
+    return np.asarray(np.interp(wanted, places, levels) + slope * (wanted - wanted.clip(places[0], places[-1])))

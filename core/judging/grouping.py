@@ -100,12 +100,16 @@ def find_groups(
     effort: Effort,
     rng: np.random.Generator,
     max_memory: float,
+    earlier: Finding | None = None,
 ) -> tuple[Finding, bool]:
     """Search the graph of `scorer` for so many `groups`, or up to `max_groups`, and test what is found against chance.
 
-    Unless `groups` is given, what fails is one group. `effort`, `rng` and `max_memory` are the search's.
+    Unless `groups` is given, what fails is one group. `effort`, `rng` and `max_memory` are the search's. An `earlier`
+    finding has passed the test without the weights, and is only fitted again.
     """
     search, limit = Search(scorer, effort, rng, max_memory), min(max_groups or MAX_NODES, scorer.graph.node_count)
+    if earlier:
+        return search.refitted(earlier), True
     fewest = scorer.graph.side_count
     finding = search.with_groups(groups) if groups else search.up_to(limit)
     structured = finding.levels[0].groups > fewest and beats_chance(
@@ -115,6 +119,7 @@ def find_groups(
     if groups:
         return finding, structured
     finding = finding if structured or finding.levels[0].groups == fewest else search.nothing()
+    finding = search.with_modules(finding) if structured else finding
     stopped = finding.levels[0].groups == limit or (
         isinstance(finding.witness, Rung) and finding.witness.groups > limit
     )

@@ -4,8 +4,6 @@ A block model takes each weight for new evidence. But n series of T samples give
 chance alone then makes sets of nodes that are all alike.
 """
 
-import numpy as np
-
 from core.fitting.residuals import strengths
 from core.things.fit import Fit
 from core.things.graph import Graph
@@ -18,15 +16,13 @@ def stands_out(graph: Graph, fit: Fit) -> bool:
 
     Take the groups' means from the weights' scores. If what is left is independent noise, its spectrum ends as far
     below zero as above. If not, the groups' strongest contrast must be stronger than any pattern that is left.
+
     Many small groups have no strong contrast. But they pass if one edge within a group says half of what it takes to
     name the group, since one edge cannot be counted twice.
     """
-    if not graph.weight_classes or not graph.dense or graph.node_count < 4:
-        return True
-    counts = fit.counts
-    inner, exposures = (values[counts.sender == counts.receiver] for values in (counts.edges, counts.exposures))
-    if inner @ np.log(inner / exposures) > inner.sum() * counts.entropy / 2:
+    if not graph.weight_classes or not graph.dense or graph.node_count < 4 or fit.counts.tightness > 1 / 2:
         return True
     contrast, lowest, highest = strengths(graph, fit.assignment, fit.groups)
     weaker, stronger = sorted([abs(lowest), abs(highest)])
-    return stronger <= weaker * (1 + LOPSIDED * graph.node_count ** (-2 / 3)) or contrast > stronger
+    is_independent = stronger <= weaker * (1 + LOPSIDED * graph.node_count ** (-2 / 3))
+    return bool(is_independent or contrast > stronger)

@@ -34,7 +34,7 @@ class Found(NamedTuple):
         return [self.finding.levels[place] for place in sorted({0, self.finding.recommended})]
 
 
-Search = Callable[[Meaning], Found]
+Search = Callable[[Meaning, Finding | None], Found]  # from nothing, or from what an earlier one found
 
 
 def search_with_weights(graph: Graph, weights: Weights, model: Model | None, search: Search, control: Control) -> Found:
@@ -46,7 +46,7 @@ def search_with_weights(graph: Graph, weights: Weights, model: Model | None, sea
     control.report("reading the edges", 0.02)
     meaning = interpret(graph, weights, model)
     is_optional = meaning.use.weights == "used" and model is None
-    found = _where_weights_pay(graph, meaning, search, control) if is_optional else search(meaning)
+    found = _where_weights_pay(graph, meaning, search, control) if is_optional else search(meaning, None)
     sizes = {one.sizes for one in found.meaning.graph.weight_classes}
     if not found.structured or meaning.weighed is None or control.expired():
         return found
@@ -54,7 +54,7 @@ def search_with_weights(graph: Graph, weights: Weights, model: Model | None, sea
     if "within_groups" in sizes or (
         not model and "overall" in sizes and groups_explain_sizes(meaning.weighed, assignment)
     ):
-        again = search(interpret(graph, weights, model, assignment=assignment))
+        again = search(interpret(graph, weights, model, assignment=assignment), None)
         return again if again.structured and not control.cut_short else found
     return found
 
@@ -62,22 +62,23 @@ def search_with_weights(graph: Graph, weights: Weights, model: Model | None, sea
 def _where_weights_pay(graph: Graph, weighted: Meaning, search: Search, control: Control) -> Found:
     """Weights can show groups by themselves, or differ between the blocks that the edges show.
 
-    In a sparse graph, checking both costs less than a second search.
+    In a sparse graph, checking both costs less than a second search. In the latter case they only sharpen those blocks.
     """
     assert weighted.weighed is not None
     is_promising = weighted.graph.dense or _show_groups(weighted.graph, control)
-    if is_promising and (_have_paid(found := search(weighted)) or (found.structured and control.cut_short)):
+    if is_promising and (_have_paid(found := search(weighted, None)) or (found.structured and control.cut_short)):
         return found
     # In a dense graph the classes have tried the signs too, and unlike those they are tested for shared noise.
     without = interpret(weighted.weighed.without_weights() if weighted.graph.dense else graph, "ignore")
     use = replace(without.use, weights="signs" if without.use.weights == "signs" else "ignored")
-    plain = search(replace(without, use=use, weighed=weighted.weighed))
+    plain = search(replace(without, use=use, weighed=weighted.weighed), None)
     if is_promising or not plain.structured or control.expired():
         return plain
     for fit in plain.chief_levels:
         setting = Setting(weighted.graph, fit.counts.degree_corrected, np.random.default_rng(0), control)
         if _gain(BlockState.of(setting, fit.assignment, fit.groups).counts()) > NOISE_MARGIN:
-            return found if _have_paid(found := search(weighted)) and not control.cut_short else plain
+            found = search(weighted, plain.finding)
+            return plain if control.cut_short else found
     return plain
 
 

@@ -69,9 +69,10 @@ def descend(setting: Setting, communities: Rung) -> Peaks:
     """Go down the ladder in `setting` until both the evidence and the description length have passed their best.
 
     The flat prior allows about √M groups, so twice that is too many unless the groups are very distinct. Those are
-    nearly always `communities`, which therefore stand beside the rungs.
+    nearly always `communities`, which therefore stand beside the rungs. With weights, M counts each node's heaviest.
     """
-    cells = min(int(2 * math.sqrt(setting.graph.edge_count)), setting.linked_nodes // 2)
+    edges = setting.links.near_offsets[-1] if setting.graph.weight_classes else setting.graph.edge_count
+    cells = min(int(2 * math.sqrt(min(edges, setting.graph.edge_count))), setting.linked_nodes // 2)
     state = BlockState.one_group(setting).split(cells).moved("description", (1, 1, *STIR))
     rungs, lengths, first = [Rung.of(state)], [state.description_length()], state.groups
     while (

@@ -122,14 +122,23 @@ def jumps(counts: Counts, merges: Sequence[Merge]) -> Floats:
     return np.asarray(slopes[1:] / slopes[:-1])
 
 
-def natural_joins(setting: Setting, fit: Fit) -> list[BlockState]:
-    """The natural levels in `setting` that the merges of `fit` pass through, finest first. They are not yet refined."""
+def natural_joins(setting: Setting, fit: Fit, also: int | None = None) -> list[BlockState]:
+    """The natural levels in `setting` that the merges of `fit` pass through, finest first. They are not yet refined.
+
+    There is `also` one with that many groups, if it is coarser.
+    """
     if fit.groups <= setting.fewest_groups:
         return []
     by_step = jumps(fit.counts, fit.merges)[: fit.groups - setting.fewest_groups]
     by_jump = np.argsort(-by_step, kind="stable")[: np.count_nonzero(by_step > JUMP)]
-    counts = sorted(_apart((fit.groups - 1 - by_jump).tolist(), [fit.groups]), reverse=True)
+    wanted = [also] if also and setting.fewest_groups <= also < fit.groups else []
+    counts = sorted(wanted + _apart((fit.groups - 1 - by_jump).tolist(), [fit.groups, *wanted]), reverse=True)
     return [BlockState.of(setting, fit.coarse(groups)[fit.assignment], groups) for groups in counts]
+
+
+def adds_little(finer: Counts, coarser: Counts) -> bool:
+    """Whether the knee of `ladder_with_knee` is higher at the `coarser` level than at the `finer`."""
+    return coarser.information / finer.information - KNEE * coarser.entropy / finer.entropy > 1 - KNEE
 
 
 def ladder_with_knee(top: Rung, peak: Rung) -> tuple[list[Rung], Rung]:

@@ -4,8 +4,9 @@ The spectrum finds a few faint groups in a graph that is locally a tree, where n
 clear ones. A graph with short cycles goes to the ladder first, and any other to the spectrum.
 """
 
+import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from core.searching.climb import Climb, Effort
 from core.searching.fits import fit_of_run, fit_of_state, with_parents
 from core.searching.ladder import SETTLE, STIR, Rung
 from core.searching.memory import FEW_GROUPS, ladder_memory, most_dense_groups
+from core.searching.modules import modules
 from core.searching.scales import Finest
 from core.searching.score import NOISE_MARGIN, Candidate, Scorer
 from core.searching.starts import Starts
 from core.things.fit import Fit
+from core.things.model import MAX_GROUPS
 
 EXTRA_TRIANGLES, HUB_TRIANGLES = 0.01, 0.05  # shares of the paths of two edges that are closed
 CLEAR = 0.98  # the mean probability of the nodes' own groups
@@ -106,7 +109,8 @@ class Search:
 
     def up_to(self, max_groups: int) -> Finding:
         """The natural levels of at most `max_groups` groups."""
-        if max_groups < self._setting.fewest_groups:
+        is_complete = self._graph.label_count == 1 and self._graph.density == 1
+        if is_complete or max_groups < self._setting.fewest_groups:
             return self.nothing()
         most, is_treelike = min(max_groups, self._most_dense), not has_short_cycles(self._scorer)
         is_even, wants_few = not self._scorer.degrees.uneven, max_groups <= min(FEW_GROUPS, most)
@@ -118,6 +122,8 @@ class Search:
         finest, is_sharp = found_by_ladder.rung, found_by_ladder.is_sharp
         is_few = finest.groups < min(FEW_GROUPS, most)
         has_missed_some = (is_even or is_sharp) and is_few and starts.count > finest.groups
+        if self._graph.dense and self._graph.weight_classes:  # shared noise crowds the spectrum, and hides all doubt
+            has_missed_some = is_few and self._costs_more_to_name(finest) and not starts.is_crowded
         if has_missed_some or (finest.groups <= self._most_dense and self._is_faint(finest, is_sharp)):
             hint = self._start_from(finest.state) if finest.evidence > 0 and finest.groups <= most else None
             found = self._climbed(self._starts(most) if starts.is_crowded else starts, None, most, hint)
@@ -127,6 +133,36 @@ class Search:
             return self.nothing()
         return self._levels(found_by_ladder, max_groups)
 
+    def with_modules(self, finding: Finding) -> Finding:
+        """In a dense weighted graph, `finding` with the level that `modules` recommends, in place of any near it."""
+        finest = finding.levels[0]
+        if not (self._graph.dense and self._graph.weight_classes) or finest.groups > MAX_GROUPS:
+            return finding
+        coarse = modules(finest.counts)
+        if (groups := int(coarse.max()) + 1) == finest.groups:
+            return replace(finding, recommended=0)
+        setting = replace(self._setting, degree_corrected=finest.counts.degree_corrected)
+        state = BlockState.of(setting, coarse[finest.assignment], groups).moved("blocks", (0, 0), keep_all=True)
+        others = [fit for fit in finding.levels[1:] if not scales.are_near(fit.groups, groups)]
+        fits = [finest, fit_of_state(self._scorer, state, "blocks", self._effort.schedule), *others]
+        levels = sorted((replace(fit, parents=None) for fit in fits), key=lambda fit: -fit.groups)
+        return replace(finding, levels=with_parents(levels), recommended=[fit.groups for fit in levels].index(groups))
+
+    def refitted(self, earlier: Finding) -> Finding:
+        """The levels of an `earlier` search, which saw less of the edges, once they have settled on this graph."""
+        fits, schedule = [], self._effort.schedule
+        for fit in earlier.levels:
+            corrected = fit.counts.degree_corrected
+            if fit.memberships.candidates is None and fit.groups <= self._most_dense:
+                run = learn(
+                    self._graph, start_from_groups(self._graph, fit.assignment, fit.groups, corrected), schedule
+                )
+                fits.append(fit_of_run(self._scorer, run, self._control))
+            else:
+                state = BlockState.of(replace(self._setting, degree_corrected=corrected), fit.assignment, fit.groups)
+                fits.append(fit_of_state(self._scorer, state.moved("blocks", STIR, keep_all=True), "blocks", schedule))
+        return replace(earlier, levels=with_parents(fits))
+
     def _is_faint(self, finest: Rung, is_sharp: bool) -> bool:
         """Whether the ladder found nothing, or groups that leave too many nodes in doubt for its certain partitions.
 
@@ -134,11 +170,13 @@ class Search:
         """
         if finest.evidence <= 0:
             return True
-        costs_more_to_name = finest.evidence < self._graph.node_count * finest.entropy
-        if not costs_more_to_name or (self._scorer.degrees.uneven and not is_sharp):
+        if not self._costs_more_to_name(finest) or (self._scorer.degrees.uneven and not is_sharp):
             return False
         probabilities = finest.state.propagated("blocks", 0, 2)[0].probabilities[:, 0]
         return bool(probabilities.sum() < CLEAR * self._setting.linked_nodes)
+
+    def _costs_more_to_name(self, rung: Rung) -> bool:
+        return rung.evidence < self._graph.node_count * rung.entropy
 
     def nothing(self) -> Finding:
         """One group, or one for each side."""
@@ -177,12 +215,18 @@ class Search:
         if groups is None and (best.groups == self._graph.side_count or best.structure <= -NOISE_MARGIN):
             return self.nothing()
         levels = [fit_of_run(self._scorer, best.run, self._control)]
-        if groups is None:
-            setting = Setting(self._graph, best.run.model.degree_corrected, self._rng, self._control)
-            for state in scales.natural_joins(setting, levels[0]):
-                run = learn(self._graph, self._start_from(state), self._effort.schedule.racing())
-                levels.append(fit_of_run(self._scorer, run, self._control))
-        return Finding(with_parents(levels), 0, best.run, starts.count, self._tried(groups is None))
+        if groups is not None:
+            return Finding(levels, 0, best.run, starts.count, self._tried(False))
+        # The counts of small nodes show their groups less clearly than those of large ones, which splits each group by
+        # size. The spectrum counts patterns, and not how clear they are.
+        patterns = starts.count if any(one.sizes != "none" for one in self._graph.weight_classes) else None
+        setting = replace(self._setting, degree_corrected=best.run.model.degree_corrected)
+        for state in scales.natural_joins(setting, levels[0], patterns):
+            run = learn(self._graph, self._start_from(state), self._effort.schedule.racing())
+            levels.append(fit_of_run(self._scorer, run, self._control))
+        enough = (fit.groups == patterns and scales.adds_little(levels[0].counts, fit.counts) for fit in levels)
+        recommended = next(itertools.compress(itertools.count(), enough), 0)
+        return Finding(with_parents(levels), recommended, best.run, starts.count, self._tried(True))
 
     def _fixed(self, groups: int, finest: Finest) -> Finding:
         state = ladder.with_exactly(groups, finest.rung.state).moved(finest.aim, SETTLE, keep_all=True)

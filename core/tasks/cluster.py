@@ -74,14 +74,14 @@ def cluster(
     control, memory = Control.of_call(control, time_limit), max_memory or math.inf
     graph = as_graph(graph, directed=directed, bipartite=bipartite)
 
-    def search(meaning: Meaning) -> Found:
+    def search(meaning: Meaning, earlier: Finding | None) -> Found:
         used, rng = meaning.graph, np.random.default_rng(seed)
         if method == "spectral":
             check_spectral(used, groups)
         check_groups(used, groups)
         scorer, effort = Scorer(used, None), Effort(Schedule.usual(used, control))
         by_iac = _by_iac(used, groups, max_groups, method, rng, control, memory)
-        return Found(meaning, scorer, *by_iac or find_groups(scorer, groups, max_groups, effort, rng, memory))
+        return Found(meaning, scorer, *by_iac or find_groups(scorer, groups, max_groups, effort, rng, memory, earlier))
 
     with reproducible():
         grouping = describe(search_with_weights(graph, weights, None, search, control), control)

@@ -96,12 +96,12 @@ def infer(
     def effort_for(used: Graph) -> Effort:
         return Effort(Schedule.usual(used, control, tolerance, max_sweeps, has_model=model is not None), restarts)
 
-    def search(meaning: Meaning) -> Found:
+    def search(meaning: Meaning, earlier: Finding | None) -> Found:
         used, rng = meaning.graph, np.random.default_rng(seed)
         if given := check_request(used, groups, model, degree_corrected):
             return _with_model(meaning, given, learn_model, effort_for(used), rng)
         scorer, memory = Scorer(used, degree_corrected), max_memory or math.inf
-        return Found(meaning, scorer, *find_groups(scorer, groups, max_groups, effort_for(used), rng, memory))
+        return Found(meaning, scorer, *find_groups(scorer, groups, max_groups, effort_for(used), rng, memory, earlier))
 
     with reproducible():
         found = search_with_weights(graph, weights, model, search, control)

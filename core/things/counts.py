@@ -133,6 +133,12 @@ class Counts:
         """H: that of the group at one end of an edge, given its side, in nats."""
         return float(entr(self.end_shares).sum() - entr(self.end_shares @ self.on_side.T).sum()) / 2
 
+    @property
+    def tightness(self) -> float:
+        """What an edge within a group says, over what it takes to name a group: 1 if such an edge settles it."""
+        inner, exposures = (values[self.sender == self.receiver] for values in (self.edges, self.exposures))
+        return float(inner @ np.log(inner / exposures) / max(inner.sum() * self.entropy, 1e-9))
+
     def scaled(self, nodes: float, edges: float) -> "Counts":
         """With these fractions of the `nodes` and of the `edges`."""
         return replace(self, sizes=self.sizes * nodes, edges=self.edges * edges)
