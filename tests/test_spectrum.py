@@ -6,7 +6,7 @@ from scipy.linalg import subspace_angles
 
 from core.api import Control, compare
 from core.fitting import spectrum
-from core.fitting.spectrum import embed
+from core.fitting.spectrum import View, embed
 from tests.graphs import blocks, planted, symmetric
 
 
@@ -60,7 +60,7 @@ def test_the_block_widens_to_hold_all_that_shows_but_no_more_than_asked():
 
 def test_each_view_sees_its_own_channels():
     graph, truth = planted(4000, [blocks(2, 11, 1), blocks(2, 1, 11), blocks(2, 5, 5)], 5)
-    counts = {view: embedded(graph, view=view).count for view in ("all", "pooled", 0, 1, 2)}
+    counts = {view: embedded(graph, view=View(view)).count for view in ("all", "pooled", 0, 1, 2)}
     assert counts == {"all": 2, "pooled": 1, 0: 2, 1: 2, 2: 1}
     assert compare(truth, embedded(graph).cluster(2, np.random.default_rng(0))).accuracy > 0.99
 

@@ -95,7 +95,8 @@ class Answers:
         if few:
             columns["likeliest"] = map(_likeliest, *few)
         columns |= self.sides(rows)
-        return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        lists = (values.to_list() if isinstance(values, pl.Series) else values for values in columns.values())
+        return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
         for rows in pieces(len(self.ids), 4 + (self.groups if self.groups <= FULL_MARGINALS_UP_TO else 12)):

@@ -3,7 +3,8 @@
 
 function gridPlot(values, rows, columns, format) {
   const small = rows.names.length <= 12 && columns.names.length <= 12;
-  const shade = (value) => value ** (small ? 0.5 : 0.25);
+  const floor = -largest([0, ...values.map((row) => largest(row.map((value) => -value)))]);
+  const shade = (value) => ((value ?? floor) - floor) ** (small ? 0.5 : 0.25);
   const hovertext = values.map((row, a) =>
     row.map((value, b) => `${plain(rows.names[a])}, ${plain(columns.names[b])}: ${format(value)}`),
   );
@@ -34,12 +35,35 @@ function gridPlot(values, rows, columns, format) {
   };
 }
 
+const byLabel = (matrices) => (Array.isArray(matrices) ? [["", matrices]] : Object.entries(matrices));
+
+// The affinity of each edge label, with its classes of weight added up.
+function withoutWeights({ affinity, weight_classes: classes }) {
+  return [...new Set(classes.map(({ label }) => label))].map((label) => {
+    const own = classes.filter((one) => one.label === label).map(({ name }) => affinity[name]);
+    return [label, own[0].map((row, a) => row.map((_, b) => sum(own.map((matrix) => matrix[a][b]))))];
+  });
+}
+
+function weightPlots({ typical_weights: typical, weights_mattered: mattered, model, groups }) {
+  if (!mattered || !model.affinity) return [];
+  const side = { title: "Group", names: range(groups).map(String) };
+  const format = (weight) => (weight == null ? "no edge" : String(Number(weight.toPrecision(2))));
+  return byLabel(typical)
+    .slice(0, 8)
+    .map(([label, matrix]) => ({
+      title: label ? `Typical weight: ${label}` : "Typical weight",
+      caption: `The median weight of the edges ${model.directed ? "from the row's group to the column's" : "between two groups"}.`,
+      ...gridPlot(matrix, side, side, format),
+    }));
+}
+
 // The model's affinity for each edge label, with its groups joined as `coarse` says.
 function affinityPlots(model, coarse = range(model.group_sizes.length)) {
   const [groups, sizes] = [largest(coarse) + 1, model.group_sizes];
   const joined = range(groups).map((group) => sum(sizes.filter((_, a) => coarse[a] === group)) || 1);
   const side = { title: "Group", names: range(groups).map(String) };
-  const labelled = Array.isArray(model.affinity) ? [["", model.affinity]] : Object.entries(model.affinity);
+  const labelled = model.weight_classes ? withoutWeights(model) : byLabel(model.affinity);
   return labelled.slice(0, 8).map(([label, fine]) => {
     const matrix = range(groups).map(() => Array(groups).fill(0));
     fine.forEach((row, a) =>

@@ -17,11 +17,11 @@ function recoveryFacts(recovery) {
 function groupingSummary({ result }) {
   const { groups, detectability } = result;
   const found = detectability.phase === "easy";
-  const used = Object.entries(result.edges).filter(([part, use]) => use !== "none" && part !== "universal_hubs");
+  const used = Object.entries(result.edges).filter(([part, use]) => use !== "none" && !["universal_hubs", "sides"].includes(part));
   return {
     headline: found
       ? `${counted(groups, "group")} found`
-      : groups === 1
+      : groups === (result.groups_by_side ? 2 : 1)
         ? "No groups found"
         : `These ${groups} groups are no better than chance`,
     explanation: detectability.explanation,
@@ -33,6 +33,7 @@ function groupingSummary({ result }) {
       ["NMI", decimal(result.nmi)],
       ["Adjusted Rand index", decimal(result.ari)],
       ["Levels", result.levels?.length > 1 ? result.levels.map((level) => count(level.groups)).join(" · ") : null],
+      ["Groups on each side", result.groups_by_side?.map(count).join(" + ")],
       ["Model", result.model.degree_corrected ? "degree-corrected" : "plain"],
       ["Converged", result.converged ? "yes" : "no"],
       ...used.map(([part, use]) => [`Edge ${part}`, use]),
@@ -124,6 +125,7 @@ function viewContent(data, view, download) {
   const plots = [
     data.network ? networkPlot(data, view, names) : several && view.places && groupLinksPlot(view, names),
     data.matrix && view.coarse && matrixPlot(data.matrix, view),
+    ...(several && view.groups === result.groups ? weightPlots(result) : []),
     ...(result.model?.affinity && several && view.coarse ? affinityPlots(result.model, view.coarse) : []),
     several && certaintyPlot(view, result.node_count),
     result.classes ? validationPlot(result) : candidatesPlot(result),

@@ -26,13 +26,32 @@ from core.things.control import Control
 from core.things.graph import Graph
 from core.things.weight_classes import class_scores, own_labels
 
-# Labels and directions side by side; the same with each entry the score of its weight; one kind of edge; one label.
-View = Literal["all", "weights", "pooled"] | int
+LABEL_VIEWS = 4
 DIRECT_BELOW = 150  # nodes: a full decomposition is quicker
 FAINTEST = 1.3  # the cλ² of the faintest group worth waiting for
 MAX_GROWTH = 1e4  # between two orthogonalisations, in float32
 CROWDED_STEPS = 12  # when every vector is above the noise, any basis of them is as good
 SETTLED = 3e-3
+
+
+class View(NamedTuple):
+    """Which matrix stands for a graph."""
+
+    labels: Literal["all", "pooled"] | int = "all"  # side by side, with the directions; as one kind of edge; or one
+    scored: bool = False  # whether an entry is the score of its weight, and not 1
+
+
+EVERY_EDGE = View()
+
+
+def views_of(graph: Graph) -> list[View]:
+    """With labels or direction, `graph` also has views that are less noisy where some of those say nothing."""
+    label_edges = _columns(graph) @ graph.label_edges
+    commonest = np.argsort(-label_edges, kind="stable")[:LABEL_VIEWS].tolist() if len(label_edges) > 1 else []
+    views = [EVERY_EDGE, *(View(label) for label in commonest if label_edges[label] > graph.node_count / 2)]
+    scored = [view._replace(scored=True) for view in views if graph.weight_classes]
+    pooled = [View("pooled")] if graph.directed or len(label_edges) > 1 else []
+    return scored + views[:1] + pooled + views[1:]
 
 
 @dataclass(frozen=True)
@@ -101,7 +120,7 @@ def embed(
     rng: np.random.Generator,
     control: Control,
     *,
-    view: View = "all",
+    view: View = EVERY_EDGE,
     trim: int = 0,
 ) -> Embedding:
     """The leading singular vectors of a graph.
@@ -132,7 +151,7 @@ def embed(
     columns = 1 if is_symmetric else (1 + graph.directed) * len(_columns(graph))
     pairs = graph.node_count**2 if graph.side is None else 2 * np.prod(np.bincount(graph.side), dtype=float)
     density = layout.slot_count / pairs / columns
-    noise = (1 if view == "weights" else 1 - density) / branching
+    noise = (1 if view.scored else 1 - density) / branching
 
     if graph.node_count < DIRECT_BELOW:
         half = _matrix(forward, len(column_scale)).toarray() * np.sqrt(np.outer(row_scale, column_scale))
@@ -142,7 +161,7 @@ def embed(
         operator = _Operator(forward, backward, row_scale, column_scale, mass)
         values, vectors = _top_vectors(operator, noise, least, most, rng, control)
     values = np.sqrt(np.maximum(values, 0) / max(noise, 1e-12))
-    if view == "weights":  # scores have mean zero, so no vector stands for the graph as a whole, or for a side
+    if view.scored:  # scores have mean zero, so no vector stands for the graph as a whole, or for a side
         side = np.zeros(len(mass), int) if graph.side is None else layout.from_graph_order(graph.side)
         whole = np.eye(graph.side_count)[side] / np.sqrt(np.bincount(side, mass))
         vectors, values = np.hstack([whole, vectors], dtype=np.float32), np.r_[[np.inf] * graph.side_count, values]
@@ -176,13 +195,13 @@ def _columns(graph: Graph) -> Floats:
 def _side_by_side(graph: Graph, layout: Layout, view: View) -> tuple[Rows, Rows]:
     """B and its transpose. A column of B is a neighbour on one channel; those without entries are left out."""
     plain, by_label = Rows(layout.offsets, layout.neighbour), _columns(graph)
-    if view == "weights":
+    if view.scored:
         scores = class_scores(graph.weight_classes)
         by_label = by_label * (scores / np.sqrt(scores**2 @ graph.label_edges / graph.edge_count))
-    by_label = by_label if isinstance(view, str) else by_label[[view]]
+    by_label = by_label if isinstance(view.labels, str) else by_label[[view.labels]]
     by_kind = (layout.kind_channels @ np.kron(np.eye(1 + graph.directed), by_label.T)).astype(np.float32)
-    if view == "pooled" or not len(layout.kind) or (isinstance(view, str) and by_kind.shape[1] == 1):
-        plain = plain._replace(values=by_kind[:, 0].take(layout.kind)) if view == "weights" else plain
+    if view.labels == "pooled" or not len(layout.kind) or (view.labels == "all" and by_kind.shape[1] == 1):
+        plain = plain._replace(values=by_kind[:, 0].take(layout.kind)) if view.scored else plain
         return plain, plain
     channels = sparse.csr_array(by_kind)[layout.kind]
     neighbour = np.repeat(layout.neighbour[: layout.slot_count].astype(np.int64), np.diff(channels.indptr))
@@ -191,10 +210,10 @@ def _side_by_side(graph: Graph, layout: Layout, view: View) -> tuple[Rows, Rows]
     used[columns] = True
     numbers = np.cumsum(used, dtype=np.int32) - 1
     forward = Rows(channels.indptr[layout.offsets].astype(np.int32), numbers[columns])
-    forward = forward._replace(values=channels.data) if view == "weights" else forward
+    forward = forward._replace(values=channels.data) if view.scored else forward
     transposed = _matrix(forward, numbers[-1] + 1).tocsc()
     backward = Rows(transposed.indptr.astype(np.int32), transposed.indices.astype(np.int32))
-    return forward, backward._replace(values=transposed.data) if view == "weights" else backward
+    return forward, backward._replace(values=transposed.data) if view.scored else backward
 
 
 def _branching(rows: Rows, column_degrees: Ints) -> float:

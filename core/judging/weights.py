@@ -8,7 +8,7 @@ import numpy as np
 
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.meaning import Meaning, Weights, interpret
-from core.fitting.spectrum import embed
+from core.fitting.spectrum import embed, views_of
 from core.fitting.weights import groups_explain_sizes
 from core.searching.evidence import evidence
 from core.searching.score import NOISE_MARGIN, Scorer
@@ -83,7 +83,8 @@ def _where_weights_pay(graph: Graph, weighted: Meaning, search: Search, control:
 
 
 def _show_groups(graph: Graph, control: Control) -> bool:
-    return embed(graph, 1, 1, np.random.default_rng(0), control, view="weights").count > graph.side_count
+    rng, views = np.random.default_rng(0), (view for view in views_of(graph) if view.scored)
+    return any(embed(graph, 1, 1, rng, control, view=view).count > graph.side_count for view in views)
 
 
 def _have_paid(found: Found) -> bool:

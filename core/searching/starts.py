@@ -10,7 +10,7 @@ import numpy as np
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.learning import Run, Start, start_from_groups, start_from_noise
 from core.fitting.likelihood import model_of_assignment
-from core.fitting.spectrum import Embedding, View, embed
+from core.fitting.spectrum import Embedding, embed, views_of
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.counts import Counts
@@ -19,7 +19,6 @@ from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model
 from core.things.weight_classes import class_scores
 
-LABEL_VIEWS = 4
 HELD_SWEEPS = 12  # for a hint of new groups to grow before EM looks
 PAST_THRESHOLD = 1.8  # the cλ² of a start that knows nothing of the graph
 
@@ -37,18 +36,9 @@ class Starts:
 
     @cached_property
     def _embeddings(self) -> list[Embedding]:
-        """With labels or direction, also views that are less noisy where some of those say nothing."""
-        graph = self._graph
         self._control.report("looking at the spectrum", 0.05)
-        views: list[View] = ["all", "pooled"] if graph.directed or graph.label_count > 1 else ["all"]
-        labels = np.argsort(-graph.label_edges, kind="stable")[:LABEL_VIEWS].tolist() if graph.label_count > 1 else []
-        if graph.weight_classes:  # they count as one label, which has a view of its own
-            views = (
-                ["weights", "all", "pooled"] if graph.directed or graph.weight_classes[0].label else ["weights", "all"]
-            )
-            labels = []
-        alone = [label for label in labels if graph.label_edges[label] > graph.node_count / 2]
-        found = [embed(graph, *self._range, self._rng, self._control, view=view) for view in views + alone]
+        graph = self._graph
+        found = [embed(graph, *self._range, self._rng, self._control, view=view) for view in views_of(graph)]
         return sorted(found, key=lambda embedding: -embedding.count)
 
     @property

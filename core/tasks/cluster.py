@@ -122,7 +122,7 @@ def _by_iac(
         return None
     limit = groups or min(max_groups or most, most)
     control.report("looking at the spectrum", 0.05)
-    views: list[View] = ["weights", "all"] if graph.weight_classes else ["all"]
+    views = [View(scored=True), View()] if graph.weight_classes else [View()]
     embeddings = (embed(graph, groups or 1, limit, rng, control, view=view, trim=_trimmed(graph)) for view in views)
     embedding = max(embeddings, key=lambda one: one.count)
     if not must and not groups and limit != max_groups and embedding.count > 0.75 * limit:

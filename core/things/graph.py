@@ -203,7 +203,7 @@ class Graph:
         """The edges for each pair of nodes that could have one."""
         pairs = self.node_count * (self.node_count - 1) / 2
         if self.side is not None:
-            pairs = np.count_nonzero(self.side == 0) * np.count_nonzero(self.side == 1)
+            pairs = float(np.count_nonzero(self.side == 0) * np.count_nonzero(self.side == 1))
         return self.edge_count / max(pairs * (1 + self.directed), 1)
 
     @property
