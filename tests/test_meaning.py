@@ -314,6 +314,13 @@ def files_that_say(counts, directed, rng):
     yield WRITERS["graphml"](graph.to_directed()), {}
 
 
+def without_units(fields):
+    """Without what tells how the graph was written down."""
+    return {
+        key: fields[key] for key in fields.keys() - {"edges", "notes", "typical", "typical_weights", "weights_mattered"}
+    }
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_one_graph_in_any_file_gives_one_answer_in_every_kind_of_job(embedded, seed):
     counts, directed, truth = one_graph(seed)
@@ -325,7 +332,7 @@ def test_one_graph_in_any_file_gives_one_answer_in_every_kind_of_job(embedded, s
         results = [result(embedded.http, route, graph=graph, **fields) for route, fields in jobs.items()]
         for node in (node for found in results for node in found.get("nodes", ())):
             del node["degree"]  # it counts an edge that runs both ways twice
-        answers.append([{key: found[key] for key in found.keys() - {"edges", "notes"}} for found in results])
+        answers.append(json.loads(json.dumps(results), object_hook=without_units))
         assert answers[-1] == answers[0], content[:200]
     assert answers[0][0]["groups"] == 2
 

@@ -38,7 +38,7 @@ def test_internet_routers(shared):
 
 def test_real_graphs_with_edge_labels(shared):
     network, truth = shared.real_graph("house-votes-84")
-    assert purity(truth, infer(network.graph).assignment) > 0.87
+    assert purity(truth, infer(network.graph).levels[0].assignment) > 0.87
 
     network, truth = shared.real_graph("highland-tribes")
     found = infer(network.graph)
@@ -63,6 +63,12 @@ def test_no_groups_in_noise():
     graphs = [noise(seed, 10_000) for seed in range(1000, 1060)]
     assert np.mean([infer(graph).groups == 1 for graph in graphs]) >= 0.95
     assert np.mean([infer(graph, 2).detectability.phase == "undetectable" for graph in graphs]) >= 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edges_that_chance_returns_make_no_groups(seed):
+    """Each such pair is a loop of two edges, on which any contrast gains."""
+    assert infer(planted(600, [[10]], seed, directed=True)[0]).groups == 1
 
 
 def test_no_groups_in_dense_directed_or_labelled_noise():

@@ -62,10 +62,27 @@ def test_a_given_number_of_groups_is_shared_between_the_sides(groups):
     assert_apart(found, graph.side)
 
 
+@pytest.mark.parametrize(("sizes", "groups"), [((1, 40), 5), ((2, 2), 4), ((20, 30), 50)])
+def test_no_side_has_more_groups_than_nodes(sizes, groups):
+    assert np.count_nonzero(infer(two_sided(sizes, [[1]], 0)[0], groups).memberships.sizes) == groups
+
+
+def test_edges_that_all_run_one_way_add_no_group():
+    graph, _ = two_sided((200, 160), 0.02 + 0.28 * np.eye(4), 0)
+    assert infer(Graph.from_edges(360, graph.source, graph.target, directed=True, side=graph.side)).groups == 8
+
+
+def test_dense_noise_that_runs_both_ways():
+    there, back = (two_sided((60, 60), [[0.9]], seed)[0] for seed in range(2))
+    edges = there.edges + back.edges.reversed()
+    assert infer(Graph.from_edges(120, edges.source, edges.target, directed=True, side=there.side)).groups == 2
+
+
 def test_one_group_is_refused():
     graph, _ = two_sided((200, 120), PAIRED, 1)
-    with pytest.raises(InputError, match="bipartite=false"):
-        infer(graph, 1)
+    for limit in ("groups", "max_groups"):
+        with pytest.raises(InputError, match="bipartite=false"):
+            infer(graph, **{limit: 1})
     with pytest.raises(InputError, match="views of 2 to 8"):
         infer(graph).at(1)
     assert infer(graph, 1, bipartite=False).groups == 1
@@ -132,7 +149,7 @@ def test_both_sides_numbered_from_one(embedded):
     number = np.arange(200) - 120 * graph.side.astype(int) + 1
     files = {
         "graph": pl.DataFrame({"a": number[graph.source], "b": number[graph.target]}).write_csv().encode(),
-        "truth": pl.DataFrame({"node": number, "side": graph.side, "label": truth}).write_csv().encode(),
+        "truth": pl.DataFrame({"node": number, "side": graph.side, "label": truth % 4}).write_csv().encode(),
     }
     job = ok(http.post("/v1/infer", files=files, data={"bipartite": True}))
     found = job["result"]

@@ -65,6 +65,53 @@ def test_a_nearly_complete_graph_has_one_group(present):
     assert [infer(dense_planted([nodes], [[present]], 1)[0]).groups for nodes in (30, 100, 400)] == [1, 1, 1]
 
 
+SIZES_ALONE = {
+    "a product without noise": lambda _, size: np.outer(size, size),
+    "a sum": lambda rng, size: np.add.outer(size, size) * rng.lognormal(0, 0.3, (150, 150)),
+    "a scale of signed noise": lambda rng, size: np.outer(size, size) * rng.standard_normal((150, 150)),
+    "two sizes": lambda rng, size: rng.normal(20 + 5 * np.add.outer(1.0 * (size > 1), size > 1)),
+}
+
+
+@pytest.mark.parametrize("kind", SIZES_ALONE)
+def test_sizes_alone_make_no_groups(kind):
+    rng = np.random.default_rng(0)
+    assert infer(of_matrix(SIZES_ALONE[kind](rng, rng.lognormal(size=150)), None)[0]).groups == 1
+
+
+def test_weights_that_the_sender_sets_are_ignored():
+    linked = np.random.default_rng(1).random((600, 600)) < 0.02
+    found = infer(of_matrix(linked / linked.sum(axis=1, keepdims=True), None, directed=True)[0])
+    assert (found.groups, found.weights_mattered) == (1, False)
+
+
+@pytest.mark.parametrize("members", [10, 30, 75])
+def test_one_module_in_a_plain_background(members):
+    truth = np.arange(150) < members
+    found = infer(of_matrix(np.random.default_rng(0).normal(20 + 10 * np.outer(truth, truth)), None)[0])
+    assert (found.groups, compare(truth.astype(int), found).accuracy) == (2, 1)
+
+
+def test_a_full_rectangle():
+    noise, rows, columns = np.random.default_rng(0).random((100, 60)) + 0.1, np.arange(100) < 30, np.arange(60) < 20
+    assert infer(noise).groups_by_side == [1, 1]
+    assert compare(np.r_[rows, columns + 2], infer(noise + np.outer(rows, columns))).accuracy == 1
+
+
+def test_fewer_groups_than_there_are_still_use_the_weights():
+    graph, truth = weighted.flows()
+    for found in (infer(graph, 4), infer(graph, max_groups=4)):
+        assert (found.groups, found.weights_mattered) == (4, True)
+        assert nmi(truth, found.assignment) > 0.7
+
+
+def test_bins_and_signs_that_say_nothing_have_not_mattered():
+    graph, _ = weighted.useless_weights()
+    signed = reweighed(graph, np.random.default_rng(0).choice([-1, 1], graph.edge_count))
+    for found in (infer(graph, weights="bins"), infer(signed)):
+        assert (found.groups, found.weights_mattered) == (3, False)
+
+
 def test_bins_find_the_groups_of_flows_and_not_their_sizes():
     graph, truth = weighted.flows()
     found = infer(graph, weights="bins")

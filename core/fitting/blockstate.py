@@ -75,11 +75,6 @@ class Setting:
         """How many nodes have an edge. The others are in no group here."""
         return self.graph.node_count - self.links.first
 
-    @property
-    def fewest_groups(self) -> int:
-        """In a partition that says anything: two, or two on each side."""
-        return 2 * self.graph.side_count
-
     def seed(self) -> int:
         """For a kernel's draws."""
         return int(self.rng.integers(2**62))

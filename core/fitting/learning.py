@@ -188,6 +188,7 @@ def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.i
         implied = model_from(graph, beliefs.group_sizes, counts, model.degree_corrected, model.sides)
 
         converged = max(change / (1 - damper.damping), distance(model, implied)) < schedule.tolerance
+        converged &= len(history) > 1  # a start's model is smoothed, which costs half a nat in each empty block
         stalled = not schedule.patient and damper.damping > MAX_DAMPING / 2 and _has_levelled(history)
         spent = sweeps >= schedule.max_sweeps or schedule.control.expired()
         if converged or stalled or spent or _is_hopeless(history, rival):

@@ -1,9 +1,12 @@
 """Between a block model and a graph: the couplings that a model gives, and the model that counts give."""
 
+import math
+
 import numpy as np
 
 from core.fitting.beliefs import Couplings
 from core.kernels.compiled import kernel
+from core.kernels.layout import layout_of
 from core.things.arrays import Floats, Ints
 from core.things.graph import Graph
 from core.things.model import Model
@@ -11,6 +14,7 @@ from core.things.model import Model
 AFFINITY_FLOOR = 1e-7  # of the mean degree: a zero cannot be divided out of a product
 MIN_ABSENCE = 1e-3  # of the probability that a pair has no edge
 MIN_FRACTION = 0.02
+REPEATED_KINDS, SAMPLED_PAIRS = 32, 1000
 EMPTY = 1e-12
 SLIVER = 1e-6  # of a node
 
@@ -38,7 +42,7 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
     what a dense graph says, it keeps the sparse terms. Those are exact for the labels, and cautious about presence.
     """
     node_count, factors, fraction = graph.node_count, rates(model), 1.0
-    if _counts_absence(graph) and not model.degree_corrected:
+    if counts_absence(graph) and not model.degree_corrected:
         present = (factors.sum(axis=0, keepdims=True) if graph.one_label_per_pair else factors) / node_count
         absent = np.maximum(1 - present, MIN_ABSENCE)
         factors, repulsion = factors / absent, -np.log(absent).sum(axis=0)
@@ -50,8 +54,11 @@ def couplings_of(model: Model, graph: Graph) -> Couplings:
     return Couplings(log_priors, np.log(factors), repulsion if graph.directed else repulsion / 2, fraction)
 
 
-def _counts_absence(graph: Graph) -> bool:
-    """In a graph that lacks hardly a pair, a block's 1 − p is mostly its nodes' pairs with themselves."""
+def counts_absence(graph: Graph) -> bool:
+    """Whether a plain model of `graph` has the exact term for absent edges. See `couplings_of`.
+
+    In a graph that lacks hardly a pair, a block's 1 − p is mostly its nodes' pairs with themselves.
+    """
     if not graph.dense or (graph.one_label_per_pair and 1 - graph.density < 2 * max(MIN_ABSENCE, 1 / graph.node_count)):
         return False
     is_mostly_labels = bool(graph.weight_classes) or (graph.label_count > 1 and graph.density > 1 / 2)
@@ -97,6 +104,29 @@ def one_group(graph: Graph, degree_corrected: bool) -> tuple[Model, float]:
     edges = (counts * couplings.log_factors).sum() / (1 if graph.directed else 2)
     own_pairs = graph.node_count * sizes @ couplings.repulsion.diagonal() if couplings.fraction < 1 else 0
     return model, float(edges - out @ couplings.repulsion @ into * graph.node_count**2 + own_pairs)
+
+
+def gain_of_repeats(graph: Graph, model: Model, marginals: Floats) -> float:
+    """What the Bethe free energy of `model` gains in error from the pairs of `graph` that have several edges.
+
+    Such a pair, linked both ways or by two labels, is a short loop. It brings the product ⟨c c′⟩ over its ends' groups,
+    and nothing charges the model for the repeats that it expects. So even in noise, where the `marginals` say nothing,
+    any contrast gains ln ⟨c c′⟩ / ⟨c⟩⟨c′⟩ on each. That is measured on a sample of pairs, for the commonest kinds.
+    """
+    layout = layout_of(graph)
+    pairs = np.where(layout.kind_channels.sum(axis=1) > 1, layout.kind_slots / 2, 0)
+    kinds = np.argsort(-pairs, kind="stable")[: min(np.count_nonzero(pairs), REPEATED_KINDS)]
+    if not len(kinds):
+        return 0.0
+    first, second = marginals[np.random.default_rng(0).integers(len(marginals), size=(2, SAMPLED_PAIRS))].astype(float)
+    factors = rates(model) / model.mean_degree
+    factors = np.concatenate([factors, factors.swapaxes(1, 2)]) if graph.directed else factors
+    gain = 0.0
+    for kind in kinds:
+        own = factors[layout.kind_channels[kind] > 0]
+        together, apart = ((first @ own.prod(axis=0)) * second).sum(axis=1), ((first @ own) * second).sum(axis=2)
+        gain += pairs[kind] * math.log(together.mean() / apart.prod(axis=0).mean())
+    return float(gain * pairs.sum() / pairs[kinds].sum())
 
 
 def parameter_count(graph: Graph, groups: int) -> int:

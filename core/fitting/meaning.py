@@ -48,14 +48,14 @@ class Meaning:
     strength
         If asked for: each edge's weight over the median size of a weight. It is negative between foes. None where the
         edges are all alike.
-    weighed
+    with_weights
         The graph with its own weights and labels, unless it has no weights or the caller asked to ignore them.
     """
 
     graph: Graph
     use: EdgeUse
     strength: Floats | None = None
-    weighed: Graph | None = None
+    with_weights: Graph | None = None
 
 
 def interpret(
@@ -95,7 +95,7 @@ def interpret(
     if not (model and model.directed):
         used = _undirected_if_mutual(used, in_weight=True)
     if model and model.weight_classes:
-        used = _as_the_model_asks(used, own_labels(model.weight_classes)[1], model.directed, weighed=True)
+        used = _as_the_model_asks(used, own_labels(model.weight_classes)[1], model.directed, keeps_weights=True)
         used, weight_use = in_given_classes(used, model.edge_labels, model.weight_classes, assignment), "used"
     else:
         used, weight_use = _labelled_by_weight(used, weights, model, assignment)
@@ -107,17 +107,16 @@ def interpret(
     used = without_returns or used
     without_hubs = None if keep_hubs else _without_universal_hubs(used, model)
     used = without_hubs or used
-    has_own_labels = own_labels(used.weight_classes)[1] if used.weight_classes else used.edge_labels
     use = EdgeUse(
         direction="none" if not graph.directed else "used" if used.directed else "ignored",
-        labels="none" if not graph.edge_labels else "used" if has_own_labels else "ignored",
+        labels="none" if not graph.edge_labels else "used" if used.own_labels else "ignored",
         weights="none" if graph.weight is None else weight_use,
         universal_hubs="ignored" if without_hubs else "none",
         reciprocity="discounted" if without_returns else "none",
         sides="none" if graph.side is None else "ignored" if used.side is None else "used",
     )
-    weighed = None if present.weight is None or weights == "ignore" else present
-    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None, weighed)
+    with_weights = None if present.weight is None or weights == "ignore" else present
+    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None, with_weights)
 
 
 def check_use(graph: Graph, weights: str, model: Model | None = None) -> None:
@@ -227,19 +226,20 @@ def _labelled_by_weight(
         return in_bins(graph, assignment), "bins"
     if weights == "auto" and not model and np.ptp(np.abs(weight)) and (classed := in_classes(graph, assignment)):
         return classed, "used"
-    names = model.edge_labels if model else ()
-    is_asked = weights == "strength" or any(name.endswith("negative") for name in names)
-    if not has_foes(graph) or not (is_asked or has_signs(weight)):
+    wants_signs = weights == "strength" or has_signs(weight)
+    if model:  # it was fitted with the signs if the graph's own labels are not its labels
+        wants_signs = not graph.edge_labels or not set(graph.edge_labels) <= set(model.edge_labels)
+    if not (wants_signs and has_foes(graph)):
         return graph, "ignored"
     is_positive = (weight > 0).astype(np.uint8)
     return crossed(graph, is_positive, ("negative", "positive") if is_positive.any() else ("negative",)), "signs"
 
 
-def _as_the_model_asks(graph: Graph, names: tuple[str, ...], directed: bool, *, weighed: bool = False) -> Graph:
-    """With these labels and this direction. Unless it is `weighed`, rows that are joined must not cancel out."""
+def _as_the_model_asks(graph: Graph, names: tuple[str, ...], directed: bool, *, keeps_weights: bool = False) -> Graph:
+    """With these labels and this direction. Unless it `keeps_weights`, rows that are joined must not cancel out."""
     if (graph.edge_labels, graph.directed) == (names, directed):
         return graph
-    label, weight = _in_order(graph, names) if names else None, graph.weight if weighed else None
+    label, weight = _in_order(graph, names) if names else None, graph.weight if keeps_weights else None
     return graph.with_edges(Edges(graph.source, graph.target, weight, label), names, directed)
 
 
@@ -249,7 +249,8 @@ def _in_order(graph: Graph, wanted: tuple[str, ...]) -> Ints:
         raise InputError("The model has an affinity for each edge label, but the graph has no labels. Give one matrix.")
     if missing := [name for name in names if name not in wanted]:
         raise InputError(
-            f"The model has no affinity for the edge label {missing[0]!r}. The graph's labels are {list(names)}."
+            f"The model has no affinity for the edge label {missing[0]!r}. The graph's labels are {list(names)}. "
+            "A model that was fitted with weights=bins needs that option again."
         )
     return np.array([wanted.index(name) for name in names], np.uint8)[graph.label]
 
@@ -262,8 +263,7 @@ def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
     """
     many = UNIVERSAL * (graph.node_count - 1)
     expected = model and max(model.out_degrees.max(), model.in_degrees.max()) > many / 2
-    is_labelled = own_labels(graph.weight_classes)[1] if graph.weight_classes else graph.edge_labels
-    if graph.dense or is_labelled or expected or layout_of(graph).degrees.max() < many:
+    if graph.dense or graph.own_labels or expected or layout_of(graph).degrees.max() < many:
         return None
     universal = graph.degrees >= many
     kept = graph.edges[~(universal[graph.source, 0] | universal[graph.target, -1])]

@@ -11,7 +11,7 @@ from core.things.arrays import Array, Floats, Ints, distinct, sums
 from core.things.graph import Graph
 from core.things.weight_classes import Sizes
 
-TIED = 1e-9  # relative. Sums and changes of unit move a weight's last digits
+TIED = 1e-14  # relative. Sums and changes of unit move a weight's last digits
 SIZES_SHOW = 3.0  # standard errors
 MOST_BANDS, BAND_EDGES = 256, 100
 GRID = 8192  # cells of expectation. Tables by cell spare each edge a search
@@ -53,7 +53,7 @@ class Ranking:
         return classes
 
     @cached_property
-    def _scores(self) -> Floats:
+    def scores(self) -> Floats:
         """The normal score of each edge's rank. Ties fall at random, so that counts look like real numbers."""
         ranks = np.empty(len(self))
         lengths = np.diff(self.steps)
@@ -68,9 +68,9 @@ class Ranking:
     def _deviations(self) -> Floats:
         """The scores, less their blocks' means."""
         if self._block is None:
-            return self._scores
+            return self.scores
         block = distinct(self._block)[1]
-        return self._scores - (sums(block, self._scores) / np.bincount(block)).astype(np.float32)[block]
+        return self.scores - (sums(block, self.scores) / np.bincount(block)).astype(np.float32)[block]
 
     @cached_property
     def _variance(self) -> float:
@@ -107,13 +107,13 @@ class Ranking:
         expected, doubt = predict_from_sizes(*ends, self._deviations, np.full(len(self), noise), size_variance)
         band, fitted, slopes = _bands(expected, self._deviations)
         if self._block is None:  # one step of Gauss and Newton, for sizes that add up under the curve that was found
-            working = expected + (self._scores - fitted) / slopes
+            working = expected + (self.scores - fitted) / slopes
             expected, doubt = predict_from_sizes(*ends, working, noise / slopes**2, size_variance)
             doubt = noise + doubt * slopes**2
-            band, fitted, _ = _bands(expected, self._scores)
+            band, fitted, _ = _bands(expected, self.scores)
         else:
             doubt += noise
-        surprise = (self._scores - fitted) / np.sqrt(doubt)
+        surprise = (self.scores - fitted) / np.sqrt(doubt)
         keys = band + (0.5 + surprise / (2 + 2 * np.abs(surprise))).astype(float)  # by band, and then by surprise
         sizes = np.bincount(band)
         places = (np.cumsum(sizes) - sizes)[:, None] + np.rint(sizes[:, None] * shares).astype(int)

@@ -151,7 +151,7 @@ def embed(
     columns = 1 if is_symmetric else (1 + graph.directed) * len(_columns(graph))
     pairs = graph.node_count**2 if graph.side is None else 2 * np.prod(np.bincount(graph.side), dtype=float)
     density = layout.slot_count / pairs / columns
-    noise = (1 if view.scored else 1 - density) / branching
+    noise = (1 if view.scored else max(1 - density, 1 / graph.node_count)) / branching
 
     if graph.node_count < DIRECT_BELOW:
         half = _matrix(forward, len(column_scale)).toarray() * np.sqrt(np.outer(row_scale, column_scale))

@@ -17,10 +17,9 @@ from core.things.edges import MAX_LABELS
 from core.things.errors import LimitError
 from core.things.fit import BlockWeights
 from core.things.graph import Graph
-from core.things.weight_classes import WeightClass, own_labels
+from core.things.weight_classes import WeightClass, class_starts, own_labels
 
 BINS = 4
-SAMPLED_EDGES = 500_000
 RARE_SIGN = 0.01  # of the edges. So few negative weights are the tail of the others, and no kind of their own
 
 
@@ -34,6 +33,8 @@ def in_classes(graph: Graph, assignment: Ints | None) -> Graph | None:
 
     With an `assignment`, the nodes' sizes are those within its groups.
     """
+    if _are_the_nodes_own(graph):
+        return None
     most, classes, numbers = MAX_LABELS // graph.label_count, list[WeightClass](), []
     for name, ranking in zip(graph.edge_labels or [None], _rankings(graph, assignment), strict=True):
         shares = _shares(len(ranking) / graph.node_count, most)
@@ -44,10 +45,9 @@ def in_classes(graph: Graph, assignment: Ints | None) -> Graph | None:
         classes += _described(name, ranking, shares)
     if len(classes) == graph.label_count:
         return None
-    starts = [0.0, *(one.up_to % 1 for one in classes)]
     names = (
         f"{'' if one.label is None else f'{one.label}, '}{100 * start:.5g}% to {100 * one.up_to:.5g}%"
-        for start, one in zip(starts, classes, strict=False)
+        for start, one in zip(class_starts(classes), classes, strict=True)
     )
     return _labelled(graph, numbers, tuple(names), tuple(classes))
 
@@ -103,12 +103,6 @@ def crossed(graph: Graph, classes: Ints, class_names: tuple[str, ...]) -> Graph:
     return replace(graph, edges=replace(graph.edges, label=label.astype(np.uint8)), edge_labels=names)
 
 
-def groups_explain_sizes(graph: Graph, assignment: Ints) -> bool:
-    """Whether the groups of `assignment` explain most of how the nodes of `graph` differ in their overall weight."""
-    sample = slice(None, None, 1 + graph.edge_count // SAMPLED_EDGES)
-    return 2 * Ranking(graph, sample, assignment).size_variance < Ranking(graph, sample).size_variance
-
-
 def typical_weights(graph: Graph, assignments: Sequence[Ints], directed: bool) -> Iterator[BlockWeights]:
     """The median weight in each block of `graph`, under each of the `assignments`.
 
@@ -135,6 +129,22 @@ def _medians(block: Ints, ordered: Floats, counts: Ints) -> Floats:
         )
         seen[own] += 1
     return medians
+
+
+def _are_the_nodes_own(graph: Graph) -> bool:
+    """Whether one end alone sets each weight, as when a node's edges share out a sum of 1."""
+    weight, ends = graph.edges.weights_or_ones(), [graph.source, graph.target]
+    if graph.side is not None:
+        is_back = graph.side[graph.source] == 1
+        ends = [np.where(is_back, *ends), np.where(is_back, *ends[::-1])]
+    elif not graph.directed:
+        return False
+    for end in ends:
+        of_node = np.empty(graph.node_count)
+        of_node[end] = weight
+        if (of_node[end] == weight).all():
+            return True
+    return False
 
 
 def _shares(edges_per_node: float, most: int) -> Floats:

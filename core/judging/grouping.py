@@ -15,7 +15,7 @@ from core.judging.recovery import Recovery
 from core.judging.shared_noise import stands_out
 from core.judging.threshold import threshold
 from core.judging.verdict import Phase, Verdict
-from core.judging.weights import Found
+from core.judging.weights import Found, have_mattered
 from core.searching.climb import Effort
 from core.searching.fits import dense_model
 from core.searching.ladder import Rung
@@ -49,7 +49,7 @@ class Grouping(Fit):
     edge_use
         What was used of the edges.
     weights_mattered
-        Whether the weights are part of the model. None if there are none, or the caller asked to ignore them.
+        Whether the weights say anything of the groups. None if there are none, or the caller asked to ignore them.
     candidates, stopped_at_max_groups
         The models that were tried, and whether the graph may support more groups than were allowed.
     recovery
@@ -111,11 +111,15 @@ def find_groups(
     if earlier:
         return search.refitted(earlier), True
     fewest = scorer.graph.side_count
+    check_groups(scorer.graph, 1 if max_groups == 1 else None)
     finding = search.with_groups(groups) if groups else search.up_to(limit)
     structured = finding.levels[0].groups > fewest and beats_chance(
         scorer, finding.witness, effort.schedule, rng, shown=finding.shown
     )
-    structured = structured and stands_out(scorer.graph, finding.levels[0])
+    finest = finding.levels[0]
+    if structured and not stands_out(scorer.graph, finest.assignment, finest.counts):
+        # Groups that were not asked for are left over, and would pass for noise.
+        structured = bool(groups or finest.groups == limit) and stands_out(scorer.graph, *search.unlimited())
     if groups:
         return finding, structured
     finding = finding if structured or finding.levels[0].groups == fewest else search.nothing()
@@ -150,8 +154,8 @@ def describe(found: Found, control: Control, *, learnt: bool = True) -> Grouping
         )
         for level in finding.levels
     ]
-    if meaning.weighed is not None:
-        weights = typical_weights(meaning.weighed, [level.assignment for level in levels], graph.directed)
+    if meaning.with_weights is not None:
+        weights = typical_weights(meaning.with_weights, [level.assignment for level in levels], graph.directed)
         levels = [replace(level, typical_weights=blocks) for level, blocks in zip(levels, weights, strict=True)]
     fit = levels[finding.recommended]
     # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
@@ -170,7 +174,7 @@ def describe(found: Found, control: Control, *, learnt: bool = True) -> Grouping
         estimated_overlap=estimated_overlap(fit.certainty, fit.guessing) if structured or not learnt else 0.0,
         detectability=Verdict(phase, kesten_stigum, eigenvalues, gain, explanation),
         edge_use=meaning.use,
-        weights_mattered=None if meaning.weighed is None else structured and meaning.use.weights != "ignored",
+        weights_mattered=have_mattered(found),
         candidates=finding.candidates,
         stopped_at_max_groups=finding.stopped_at_max_groups,
     )

@@ -1,15 +1,15 @@
 """Whether a graph's weights say anything of its groups. If not, the answer is the one without them."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.meaning import Meaning, Weights, interpret
+from core.fitting.slices import are_slices, lone_module, share_of_sizes
 from core.fitting.spectrum import embed, views_of
-from core.fitting.weights import groups_explain_sizes
 from core.searching.evidence import evidence
 from core.searching.score import NOISE_MARGIN, Scorer
 from core.searching.search import Finding
@@ -17,7 +17,8 @@ from core.things.control import Control
 from core.things.counts import Counts
 from core.things.fit import Fit
 from core.things.graph import Graph
-from core.things.model import Model
+from core.things.model import MAX_GROUPS, Model
+from core.things.weight_classes import Sizes
 
 
 class Found(NamedTuple):
@@ -38,48 +39,98 @@ Search = Callable[[Meaning, Finding | None], Found]  # from nothing, or from wha
 
 
 def search_with_weights(graph: Graph, weights: Weights, model: Model | None, search: Search, control: Control) -> Found:
-    """Run `search` on `graph` under `control`, with the `weights` as asked, or as a `model` has them.
-
-    The members of a large group have many heavy edges, which looks like size. So where the groups that are found
-    explain most of the nodes' sizes, the search runs again with only the sizes within them taken out.
-    """
+    """Run `search` on `graph` under `control`, with the `weights` as asked, or as a `model` has them."""
     control.report("reading the edges", 0.02)
     meaning = interpret(graph, weights, model)
-    is_optional = meaning.use.weights == "used" and model is None
-    found = _where_weights_pay(graph, meaning, search, control) if is_optional else search(meaning, None)
-    sizes = {one.sizes for one in found.meaning.graph.weight_classes}
-    if not found.structured or meaning.weighed is None or control.expired():
-        return found
-    assignment = found.finding.levels[0].assignment
-    if "within_groups" in sizes or (
-        not model and "overall" in sizes and groups_explain_sizes(meaning.weighed, assignment)
-    ):
-        again = search(interpret(graph, weights, model, assignment=assignment), None)
-        return again if again.structured and not control.cut_short else found
-    return found
+    if meaning.with_weights is None or meaning.use.weights not in ("used", "bins"):
+        return search(meaning, None)
+    weighing = _Weighing(graph, meaning.with_weights, weights, model, search, control)
+    if model:
+        found = search(meaning, None)
+        return weighing.within(found) if "within_groups" in _sizes(meaning) else found
+    if "overall" in _sizes(meaning) and (module := lone_module(meaning.with_weights)) is not None:
+        meaning = interpret(graph, weights, assignment=module)
+    return weighing.beyond_sizes(meaning) if weights == "bins" else weighing.where_they_pay(meaning)
 
 
-def _where_weights_pay(graph: Graph, weighted: Meaning, search: Search, control: Control) -> Found:
-    """Weights can show groups by themselves, or differ between the blocks that the edges show.
+def have_mattered(found: Found) -> bool | None:
+    """Whether the weights say anything of the groups that were `found`. None if there are none to say it."""
+    meaning = found.meaning
+    if meaning.with_weights is None:
+        return None
+    if not found.structured or meaning.use.weights == "ignored":
+        return False
+    if meaning.graph.weight_classes:
+        return _have_paid(found)
+    plain = interpret(meaning.with_weights.without_weights(), "ignore").graph
+    gains = (evidence(_counts(meaning.graph, fit)) - evidence(_counts(plain, fit)) for fit in found.chief_levels)
+    return max(gains) > NOISE_MARGIN
 
-    In a sparse graph, checking both costs less than a second search. In the latter case they only sharpen those blocks.
-    """
-    assert weighted.weighed is not None
-    is_promising = weighted.graph.dense or _show_groups(weighted.graph, control)
-    if is_promising and (_have_paid(found := search(weighted, None)) or (found.structured and control.cut_short)):
-        return found
-    # In a dense graph the classes have tried the signs too, and unlike those they are tested for shared noise.
-    without = interpret(weighted.weighed.without_weights() if weighted.graph.dense else graph, "ignore")
-    use = replace(without.use, weights="signs" if without.use.weights == "signs" else "ignored")
-    plain = search(replace(without, use=use, weighed=weighted.weighed), None)
-    if is_promising or not plain.structured or control.expired():
-        return plain
-    for fit in plain.chief_levels:
-        setting = Setting(weighted.graph, fit.counts.degree_corrected, np.random.default_rng(0), control)
-        if _gain(BlockState.of(setting, fit.assignment, fit.groups).counts()) > NOISE_MARGIN:
-            found = search(weighted, plain.finding)
-            return plain if control.cut_short else found
-    return plain
+
+@dataclass(frozen=True)
+class _Weighing:
+    graph: Graph  # as it was given
+    with_weights: Graph  # without what is absent
+    weights: Weights
+    model: Model | None
+    search: Search
+    control: Control
+
+    def where_they_pay(self, meaning: Meaning) -> Found:
+        """Weights can show groups by themselves, or sharpen those that the edges show.
+
+        In a sparse graph, checking for each costs less than a second search.
+        """
+        is_promising = meaning.graph.dense or _show_groups(meaning.graph, self.control)
+        if is_promising:
+            found = self.beyond_sizes(meaning)
+            if (
+                found.meaning.use.weights != "used"
+                or _have_paid(found)
+                or (found.structured and self.control.cut_short)
+            ):
+                return found
+        plain = self.without(meaning)
+        if is_promising or not plain.structured or self.control.expired():
+            return plain
+        if all(_gain(_counts(meaning.graph, fit)) <= NOISE_MARGIN for fit in plain.chief_levels):
+            return plain
+        sharper = self.search(meaning, plain.finding)
+        return plain if self.control.cut_short else sharper
+
+    def beyond_sizes(self, meaning: Meaning) -> Found:
+        """The members of a large module have many heavy edges, which looks like size.
+
+        So where groups explain most of the nodes' sizes, search again with only the sizes within them taken out.
+        """
+        found = self.search(meaning, None)
+        if not found.structured or self.control.expired():
+            return found
+        finest, has_sizes = found.finding.levels[0], "overall" in _sizes(meaning)
+        if finest.groups <= MAX_GROUPS and are_slices(self.with_weights, finest.assignment, finest.groups):
+            return self.without(meaning)
+        return self.within(found) if has_sizes and share_of_sizes(self.with_weights, finest.assignment) > 0.5 else found
+
+    def within(self, found: Found) -> Found:
+        """The search again, with the sizes within the groups that were found."""
+        assignment = found.finding.levels[0].assignment
+        again = self.search(interpret(self.graph, self.weights, self.model, assignment=assignment), None)
+        return again if again.structured and not self.control.cut_short else found
+
+    def without(self, meaning: Meaning) -> Found:
+        """In a dense graph without the signs too: the classes have tried those, and were tested for shared noise."""
+        plain = interpret(self.with_weights.without_weights() if meaning.graph.dense else self.graph, "ignore")
+        use = replace(plain.use, weights="signs" if plain.use.weights == "signs" else "ignored")
+        return self.search(replace(plain, use=use, with_weights=self.with_weights), None)
+
+
+def _sizes(meaning: Meaning) -> set[Sizes]:
+    return {one.sizes for one in meaning.graph.weight_classes}
+
+
+def _counts(graph: Graph, fit: Fit) -> Counts:
+    setting = Setting(graph, fit.counts.degree_corrected, np.random.default_rng(0), Control())
+    return BlockState.of(setting, fit.assignment, fit.groups).counts()
 
 
 def _show_groups(graph: Graph, control: Control) -> bool:

@@ -204,8 +204,8 @@ def _join_totals(fine: Blocks, coarse: Ints, sizes: Ints, ends: Ints, sides: Int
         if len(sides) and fine.sizes[group]:
             sides[coarse[group]] = fine.sides[group]
         sizes[coarse[group]] += fine.sizes[group]
-        for side in range(ends.shape[1]):
-            ends[coarse[group], side] += fine.ends[group, side]
+        for end in range(ends.shape[1]):
+            ends[coarse[group], end] += fine.ends[group, end]
 
 
 @kernel(allocates=False)
@@ -248,8 +248,8 @@ def _by_group(group_of: Ints, groups: int, first: int) -> tuple[Ints, Ints]:
 @kernel(allocates=False)
 def _add_ends(degrees: Floats, group_of: Ints, first: int, ends: Ints) -> None:
     for node in range(first, len(group_of)):
-        for side in range(degrees.shape[1]):
-            ends[group_of[node], side] += int(degrees[node, side])
+        for end in range(degrees.shape[1]):
+            ends[group_of[node], end] += int(degrees[node, end])
 
 
 @kernel(allocates=False, inlined=True)

@@ -189,9 +189,9 @@ def _move(first: int, last: int, links: Links, blocks: Blocks, wakes: bool, move
             for group, change in ((old, -count), (new, count)):
                 _add(blocks, group, int64(column), change)
                 _add(blocks, other, group * channels + (channel ^ blocks.directed), change)
-        for side in range(blocks.ends.shape[1]):
-            blocks.ends[old, side] -= int(links.degrees[node, side])
-            blocks.ends[new, side] += int(links.degrees[node, side])
+        for end in range(blocks.ends.shape[1]):
+            blocks.ends[old, end] -= int(links.degrees[node, end])
+            blocks.ends[new, end] += int(links.degrees[node, end])
         blocks.sizes[old] -= 1
         blocks.sizes[new] += 1
         group_of[node], moved = new, moved + 1

@@ -42,7 +42,7 @@ def log_factorial(blocks: Blocks, k: int) -> float:
 def group_cost(blocks: Blocks, kind: int, size: int, out: int, into: int) -> float:
     """The cost of a group of `blocks` with `size` nodes, whose edge ends go `out` and come `into` it.
 
-    −ln n! names its members. Then each side of its e ends costs, by the `kind` of model:
+    −ln n! names its members. Then its e ends, and if directed each kind of them, cost, by the `kind` of model:
 
         PLAIN           e ln n                    an end falls on any member
         DEGREES_GIVEN   ln e!                     the ends are dealt to the members' degrees

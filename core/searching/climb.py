@@ -82,7 +82,6 @@ class Climb:
         self._scorer, self._graph, self._starts, self._effort = scorer, scorer.graph, starts, effort
         self._groups, self._max_groups, self._control = groups, groups or max_groups, effort.schedule.control
         self._scores: dict[tuple[int, bool], float] = {}
-        self._fewest = 2 * self._graph.side_count
         self._margin = TIE + UNSETTLED * self._graph.node_count
 
     @property
@@ -93,7 +92,9 @@ class Climb:
     def run(self, hint: Start | None = None) -> Scored:
         """The best fit of two groups or more. A `hint` is one more start, which may have any number of groups."""
         corrected = self._scorer.corrects_first
-        best = self.fit(self._groups or min(max(self._starts.count, self._fewest), self._max_groups), corrected)
+        best = self.fit(
+            self._groups or min(max(self._starts.count, self._graph.fewest_groups), self._max_groups), corrected
+        )
         if hint:
             best = max(best, self._best_of([hint], -math.inf), key=lambda option: option.score)
         if self._groups is None:
@@ -155,7 +156,7 @@ class Climb:
         tried = {best.groups}
         while directions and not self._control.expired():
             step = directions.pop(0)
-            if (groups := best.groups + step) in tried or not self._fewest <= groups <= self._max_groups:
+            if (groups := best.groups + step) in tried or not self._graph.fewest_groups <= groups <= self._max_groups:
                 continue
             tried.add(groups)
             # An Occam factor is below 1, and seldom takes less than a nat for each affinity that a group adds.
@@ -189,7 +190,7 @@ class Climb:
             favourite = best.run.likeliest()[0]
             if (used := np.bincount(favourite, minlength=best.groups) > 0).all():
                 break
-            if used.sum() < self._fewest:
+            if used.sum() < self._graph.fewest_groups:
                 return self._scored(self._scorer.one_group())
             assignment, corrected = (np.cumsum(used) - 1)[favourite], best.run.model.degree_corrected
             start = start_from_groups(self._graph, assignment, int(used.sum()), corrected)

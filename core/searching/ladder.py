@@ -11,11 +11,11 @@ import numpy as np
 
 from core.fitting.blockstate import Aim, BlockState, Setting
 from core.searching.evidence import evidence
+from core.things.counts import Counts
 
 SHRINK = 0.65  # of the groups, from one rung to the next
 STIR = (1, 0, 0)  # heats. A sweep that samples the posterior lets nodes leave a poor optimum before they settle
 SETTLE = (1, 1, 0.5, 0, 0, 0)
-PATTERNED = 0.15  # the share of the edges between groups that lie in blocks far fuller than chance makes them
 JOINING_ROUNDS = 8  # each can take a third of the groups
 ANNEAL = (1,) * 10 + (0.6, 0.6, 0.6, 0.3, 0.3, 0.3, 0.1, 0.1) + (0,) * 8
 
@@ -28,12 +28,15 @@ class Rung(NamedTuple):
     modularity: float
     information: float
     entropy: float
+    patterned: float  # the share of the edges between groups that lie in blocks far fuller than chance makes them
 
     @classmethod
     def of(cls, state: BlockState) -> "Rung":
         """Score `state`."""
         counts = state.counts()
-        return cls(state.light(), evidence(counts), counts.modularity, counts.information, counts.entropy)
+        return cls(
+            state.light(), evidence(counts), counts.modularity, counts.information, counts.entropy, _patterned(counts)
+        )
 
     @property
     def groups(self) -> int:
@@ -50,19 +53,17 @@ class Peaks(NamedTuple):
     communities: Rung  # those that grew from single nodes
 
 
-def small_communities(setting: Setting) -> tuple[Rung, bool]:
-    """Those that grow from the single nodes of `setting`, and whether the edges between them look random.
-
-    If so, there is no further pattern for the ladder to find.
-    """
+def small_communities(setting: Setting) -> Rung:
+    """Those that grow from the single nodes of `setting`."""
     setting.control.report("looking for many groups", 0.1)
-    state = BlockState.by_modularity(setting)
-    rung, counts = Rung.of(state), state.counts()
+    return Rung.of(BlockState.by_modularity(setting))
+
+
+def _patterned(counts: Counts) -> float:
     between, (out, into) = counts.sender != counts.receiver, (counts.out_share, counts.in_share)
     edges = counts.edges[between]
     expected = counts.exposures[between] * edges.sum() / max(counts.edges.sum() * (1 - out @ into), 1)
-    in_crowded_blocks = edges[edges > 1 + expected + 4 * np.sqrt(expected)].sum()
-    return rung, bool(rung.evidence > 0 and in_crowded_blocks <= PATTERNED * edges.sum())
+    return float(edges[edges > 1 + expected + 4 * np.sqrt(expected)].sum() / max(edges.sum(), 1))
 
 
 def descend(setting: Setting, communities: Rung) -> Peaks:

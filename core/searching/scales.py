@@ -23,6 +23,8 @@ from core.things.fit import Fit, Merge, coarse_groups
 
 JUMP = 1.4  # of the slope
 SHARP = 0.4  # planted groups come to 0.45 and more, and the finest groups of real graphs to 0.3 and less
+PATTERNED, CUT_PATTERNED = 0.15, 0.35  # see Rung.patterned. Real graphs have 0.5 and more
+THOROUGH_UP_TO = 200_000  # edges. Beyond, independent communities are spared the ladder
 DISTINCT = 3.0  # nats of evidence for each nat of naming. The finest groups of real graphs come to about 1 and less
 CLEAR_COMMUNITIES = 0.3  # in modularity
 NEGLIGIBLE = 16  # a natural level is at least one group in this many below the last
@@ -43,20 +45,30 @@ class Finest(NamedTuple):
 
 
 def finest(setting: Setting) -> Finest:
-    """Find it in `setting`.
-
-    Where the edges between thousands of communities fall at random, a rate for each block would only fit their noise.
-    """
-    communities, are_independent = small_communities(setting)
-    if not are_independent or communities.groups < FEW_GROUPS or setting.graph.side is not None:
+    """Find it in `setting`."""
+    communities = small_communities(setting)
+    if setting.graph.edge_count <= THOROUGH_UP_TO or not _are_independent(communities):
         return _judged(descend(setting, communities))
-    peaks = Peaks(communities, communities.state, [communities], communities)
-    if setting.graph.label_count == 1:
-        peak, sharpness = _with_sharpness(sharpened(communities, "communities"))
-        if _is_sharp(peak, sharpness, communities) and not peak.state.has_opposed_sides():
-            return Finest(peak, True, peaks, "communities")
-    found = _judged(peaks)
+    found = _judged(Peaks(communities, communities.state, [communities], communities))
     return found if found.is_sharp else _judged(descend(setting, communities))
+
+
+def _are_independent(rung: Rung, patterned: float = PATTERNED) -> bool:
+    """Whether these are many communities, and the edges between them look random."""
+    return rung.evidence > 0 and rung.groups >= FEW_GROUPS and rung.modularity > 0 and rung.patterned <= patterned
+
+
+def _as_communities(peak: Rung) -> Rung | None:
+    """The peak near this one, if it is of independent communities with no pattern inside them.
+
+    All edges between those share one rate. A rate for each block would only fit their noise.
+    """
+    setting = peak.state.setting
+    if setting.graph.label_count > 1:
+        return None
+    peak = sharpened(peak, "communities")
+    is_final = _are_independent(peak) and _with_sharpness(peak)[1] > SHARP and not peak.state.has_opposed_sides()
+    return peak if is_final else None
 
 
 def _is_sharp(peak: Rung, sharpness: float, communities: Rung) -> bool:
@@ -72,11 +84,14 @@ def _judged(peaks: Peaks) -> Finest:
     peak = peaks.best
     if peak.evidence <= 0:
         return Finest(peak, False, peaks)
+    # A rung cuts some communities in two, and their halves link in a pattern.
+    if _are_independent(peak, CUT_PATTERNED) and (communities := _as_communities(peak)):
+        return Finest(communities, True, peaks, "communities")
     if peak is not peaks.communities:
         peak, sharpness = _with_sharpness(peak)
         # A few wrong cuts can hide half of it. Looking is cheap for a few groups, and likely to pay if counts agree.
         deserves_a_look = peak.groups < FEW_GROUPS or are_near(peak.groups, peaks.communities.groups)
-        if not _is_sharp(peak, sharpness * (1 + deserves_a_look), peaks.communities):
+        if not _is_sharp(peak, 2 * sharpness if deserves_a_look else sharpness, peaks.communities):
             return Finest(peak, False, peaks)
     aims: list[Aim] = ["communities", "blocks"] if peak.modularity > 0 else ["blocks"]
     was_sharp = False
@@ -96,7 +111,7 @@ def _with_sharpness(peak: Rung) -> tuple[Rung, float]:
 
     In a real graph the finest groups are only just worth their cost, so the evidence has a flat top.
     """
-    below, fewest = peak, peak.state.setting.fewest_groups
+    below, fewest = peak, peak.state.setting.graph.fewest_groups
     while below.groups > max(SHRINK * peak.groups + 1, fewest) or (below is peak and peak.groups > fewest):
         below = Rung.of(_joined_until(below.state, "blocks", int(SHRINK * peak.groups)).moved("blocks", STIR))
         peak = below if below.evidence > peak.evidence else peak
@@ -127,11 +142,11 @@ def natural_joins(setting: Setting, fit: Fit, also: int | None = None) -> list[B
 
     There is `also` one with that many groups, if it is coarser.
     """
-    if fit.groups <= setting.fewest_groups:
+    if fit.groups <= setting.graph.fewest_groups:
         return []
-    by_step = jumps(fit.counts, fit.merges)[: fit.groups - setting.fewest_groups]
+    by_step = jumps(fit.counts, fit.merges)[: fit.groups - setting.graph.fewest_groups]
     by_jump = np.argsort(-by_step, kind="stable")[: np.count_nonzero(by_step > JUMP)]
-    wanted = [also] if also and setting.fewest_groups <= also < fit.groups else []
+    wanted = [also] if also and setting.graph.fewest_groups <= also < fit.groups else []
     counts = sorted(wanted + _apart((fit.groups - 1 - by_jump).tolist(), [fit.groups, *wanted]), reverse=True)
     return [BlockState.of(setting, fit.coarse(groups)[fit.assignment], groups) for groups in counts]
 
@@ -167,7 +182,7 @@ def ladder_with_knee(top: Rung, peak: Rung) -> tuple[list[Rung], Rung]:
 
 
 def _rungs_below(top: Rung, aim: Aim) -> list[Rung]:
-    rungs, state, control, fewest = [], top.state, top.state.setting.control, top.state.setting.fewest_groups
+    rungs, state, control, fewest = [], top.state, top.state.setting.control, top.state.setting.graph.fewest_groups
     while state.groups > fewest and not control.expired():
         control.report(f"looking for levels below {state.groups:,} groups", 0.7)
         state = _joined_until(state, aim, int(LEVEL_STEP * state.groups)).moved("blocks", (0, 0))
@@ -177,7 +192,7 @@ def _rungs_below(top: Rung, aim: Aim) -> list[Rung]:
 
 def _joined_until(state: BlockState, aim: Aim, lowest: int) -> BlockState:
     """Join groups until so many are left, but stop at a natural level on the way."""
-    lowest = max(lowest, state.setting.fewest_groups)
+    lowest = max(lowest, state.setting.graph.fewest_groups)
     merges = state.merge_order(lowest - 1, aim)
     by_step = jumps(state.counts(), merges)
     by_step[: state.groups // NEGLIGIBLE] = 1  # the very cheapest of many joins are always far cheaper than the rest

@@ -8,10 +8,11 @@ import numpy as np
 from core.fitting.beliefs import Marginals
 from core.fitting.degrees import Degrees
 from core.fitting.learning import Run
-from core.fitting.likelihood import one_group, parameter_count
+from core.fitting.likelihood import MIN_ABSENCE, counts_absence, gain_of_repeats, one_group, parameter_count
 from core.searching.evidence import evidence, likelihood
 from core.things.counts import Counts
 from core.things.graph import Graph
+from core.things.model import Model
 
 NOISE_MARGIN = 3.0  # nats. By Markov's inequality, a likelihood ratio of e³ comes by chance at most once in 20 times
 TIE = 1.0  # nats: scores this close go to the fewer groups
@@ -41,7 +42,7 @@ class Scorer:
     def __init__(self, graph: Graph, degree_corrected: bool | None) -> None:
         self.graph, self.degree_corrected, self.degrees = graph, degree_corrected, Degrees(graph)
         self._nulls = {corrected: one_group(graph, corrected) for corrected in (False, True)}
-        self._evidence = WeakKeyDictionary[Run, float]()
+        self._evidence, self._repeats = WeakKeyDictionary[Run, float](), WeakKeyDictionary[Run, float]()
 
     @property
     def corrects_first(self) -> bool:
@@ -61,7 +62,9 @@ class Scorer:
 
     def gain(self, run: Run) -> float:
         """N (f₀ − f): the log-likelihood of `run` over that of one group in the same kind of model."""
-        return run.log_likelihood - self.null(run.model.degree_corrected)
+        if run not in self._repeats:
+            self._repeats[run] = max(gain_of_repeats(self.graph, run.model, run.marginals.table), 0)
+        return run.log_likelihood - self._repeats[run] - self.null(run.model.degree_corrected)
 
     def evidence(self, run: Run) -> float:
         """That of `run` over one group in the same kind of model: its gain, and the Occam factor of its parameters.
@@ -82,8 +85,19 @@ class Scorer:
         information = float(
             np.clip(((sample.var(axis=0) / shares).sum() - (sides - 1)) / (model.groups - sides), 1e-3, 1)
         )
-        counts = Counts.of_model(model, self.graph.node_count).scaled(information, information**2)
+        counts = Counts.of_model(model, self.graph.node_count).scaled(
+            information, information**2 / self._dispersion(model)
+        )
         return min(evidence(counts) - likelihood(counts), 0)
+
+    def _dispersion(self, model: Model) -> float:
+        """A dense graph's counts vary less than Poisson's, so they fix the rates as well as more edges would."""
+        is_binomial = counts_absence(self.graph) and not model.degree_corrected
+        return (
+            max(1 - self.graph.density / (1 if self.graph.one_label_per_pair else self.graph.label_count), MIN_ABSENCE)
+            if is_binomial
+            else 1
+        )
 
     def credit(self, degree_corrected: bool) -> float:
         """What a `degree_corrected` model is credited with: the gain of any distribution of degrees."""

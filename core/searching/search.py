@@ -23,6 +23,8 @@ from core.searching.modules import modules
 from core.searching.scales import Finest
 from core.searching.score import NOISE_MARGIN, Candidate, Scorer
 from core.searching.starts import Starts
+from core.things.arrays import Ints
+from core.things.counts import Counts
 from core.things.fit import Fit
 from core.things.model import MAX_GROUPS
 
@@ -99,18 +101,21 @@ class Search:
             return self.nothing()
         starts = Starts.for_groups(self._graph, groups, self._rng, self._control)
         if not min(FEW_GROUPS, affordable_groups(self._graph)) < groups <= self._setting.linked_nodes:
-            return self._climbed(starts, groups, groups)
+            found = self._climbed(starts, groups, groups)
+            is_whole = found.levels[0].memberships.sizes.all() or groups > self._setting.linked_nodes
+            return found if is_whole else self._fixed(groups, self._finest())  # a side had more groups than nodes
         finest = self._finest()
         by_ladder = self._fixed(groups, finest)
         if groups > self._most_dense or not self._is_faint(finest.rung, finest.is_sharp):
             return by_ladder
         by_spectrum = self._climbed(starts, groups, groups)
-        return by_ladder if by_ladder.levels[0].evidence > max(by_spectrum.levels[0].evidence, 0) else by_spectrum
+        is_better = by_ladder.levels[0].evidence > max(by_spectrum.levels[0].evidence, 0)
+        return by_ladder if is_better or not by_spectrum.levels[0].memberships.sizes.all() else by_spectrum
 
     def up_to(self, max_groups: int) -> Finding:
         """The natural levels of at most `max_groups` groups."""
         is_complete = self._graph.label_count == 1 and self._graph.density == 1
-        if is_complete or max_groups < self._setting.fewest_groups:
+        if is_complete or max_groups < self._graph.fewest_groups:
             return self.nothing()
         most, is_treelike = min(max_groups, self._most_dense), not has_short_cycles(self._scorer)
         is_even, wants_few = not self._scorer.degrees.uneven, max_groups <= min(FEW_GROUPS, most)
@@ -132,6 +137,11 @@ class Search:
         if finest.evidence <= 0:
             return self.nothing()
         return self._levels(found_by_ladder, max_groups)
+
+    def unlimited(self) -> tuple[Ints, Counts]:
+        """The finest groups of the ladder, however many, and their counts."""
+        state = scales.finest(self._setting).rung.state
+        return state.assignment, state.counts()
 
     def with_modules(self, finding: Finding) -> Finding:
         """In a dense weighted graph, `finding` with the level that `modules` recommends, in place of any near it."""
@@ -247,7 +257,7 @@ class Search:
         chosen: list[tuple[BlockState, Aim]] = []
         top = finest
         if (
-            self._setting.fewest_groups <= shortest.groups <= max_groups
+            self._graph.fewest_groups <= shortest.groups <= max_groups
         ):  # the coarser levels come from this one, so that they nest in it
             top = Rung.of(ladder.shortened(shortest))
             chosen.append((top.state, "description"))
@@ -272,7 +282,7 @@ class Search:
             self._control.report(f"weighing the nodes of {state.groups:,} groups", 0.9)
             coarser = max((other.groups for other, _ in chosen if other.groups < state.groups), default=1)
             fit = fit_of_state(self._scorer, state, aim, self._effort.schedule, coarser if fits else 1)
-            if not fits or fit.groups >= self._setting.fewest_groups:
+            if not fits or fit.groups >= self._graph.fewest_groups:
                 fits.setdefault(fit.groups, fit)
             if self._control.expired():
                 break

@@ -10,7 +10,7 @@ from scipy import sparse
 from core.things.arrays import Array, Floats, Ints
 from core.things.edges import MAX_LABELS, MAX_NODES, Edges, join
 from core.things.errors import InputError, LimitError
-from core.things.weight_classes import WeightClass
+from core.things.weight_classes import WeightClass, own_labels
 
 MAX_EDGES = 1_000_000_000  # an edge's two ends are numbered in 32 bits
 NO_SIDE = -1
@@ -173,6 +173,16 @@ class Graph:
     def label_count(self) -> int:
         """A graph without labels has one kind of edge."""
         return max(len(self.edge_labels), 1)
+
+    @property
+    def own_labels(self) -> tuple[str, ...]:
+        """The edge labels, without any classes of weight."""
+        return own_labels(self.weight_classes)[1] if self.weight_classes else self.edge_labels
+
+    @property
+    def fewest_groups(self) -> int:
+        """In a partition that says anything: two, or two on each side."""
+        return 2 * self.side_count
 
     @property
     def side_count(self) -> int:

@@ -40,9 +40,13 @@ def own_labels(classes: Sequence[WeightClass]) -> tuple[Ints, tuple[str, ...]]:
     return np.array([labels.index(one.label) for one in classes]), tuple(name for name in labels if name is not None)
 
 
+def class_starts(classes: Sequence[WeightClass]) -> Floats:
+    """For each of the `classes`, the share of its label's edges that are in lighter ones."""
+    return np.array([0, *(0 if one.up_to == 1 else one.up_to for one in classes[:-1])], float)
+
+
 def class_scores(classes: Sequence[WeightClass]) -> Floats:
     """The mean normal score of the ranks in each of the `classes`: (φ(z₀) − φ(z₁)) / (Φ(z₁) − Φ(z₀))."""
-    upper = np.array([one.up_to for one in classes])
-    lower = np.r_[0, upper[:-1]] % 1  # a label's last class ends at 1
+    lower, upper = class_starts(classes), np.array([one.up_to for one in classes])
     below, above = np.exp(-(ndtri([lower, upper]) ** 2) / 2) / np.sqrt(2 * np.pi)
     return np.asarray((below - above) / (upper - lower))

@@ -14,7 +14,7 @@ from core.things.scores import estimated_overlap
 from worker.answers import Answers
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
 from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of
-from worker.jobs.labels import Agreement, Scored, add_labels, scored
+from worker.jobs.labels import Agreement, Scored, add_labels, by_side, scored
 from worker.jobs.models import FittedModel, LargeModel, TypicalWeights, sent_model, sent_weights
 from worker.jobs.parts import Candidate, EdgeUse, Merge, Verdict
 
@@ -163,6 +163,8 @@ def grouping_outcome(
     inputs, scores = work.inputs, [Scored()] * len(grouping.levels)
     if "truth" in inputs.arrays:
         truth, classes = inputs.arrays["truth"], inputs.meta["truth"]
+        if grouping.groups_by_side and (side := work.network.graph.side) is not None:
+            truth, classes = by_side(truth, classes, side)
         scores = [scored(truth, classes, level.assignment, level.groups) for level in grouping.levels]
     levels = list(map(_level, grouping.levels, scores))
     shown = [level.groups for level in levels].index(grouping.groups)

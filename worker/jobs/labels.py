@@ -68,6 +68,17 @@ def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits:
         )
 
 
+def by_side(truth: Ints, classes: list[str], side: Ints) -> tuple[Ints, list[str]]:
+    """No group holds both sides, so a class that is on both is scored as two."""
+    known = truth != UNKNOWN
+    keys, codes = np.unique(2 * truth[known].astype(np.int32) + (side[known] == 1), return_inverse=True)
+    if len(keys) == len(np.unique(keys // 2)):
+        return truth, classes
+    split = np.full(len(truth), UNKNOWN, np.int32)
+    split[known] = codes
+    return split, [f"{classes[key // 2]} (side {key % 2})" for key in keys]
+
+
 def note(inputs: Bundle, *texts: str) -> None:
     inputs.meta.setdefault("notes", []).extend(texts)
 

@@ -1,0 +1,92 @@
+"""What tells a node's size from its group, once groups have been found or have not.
+
+Size orders the nodes: a larger one has heavier edges to everyone. So groups that merely slice the nodes by size have
+block means that rise along every row. A module breaks that order, or is heavier only within itself.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from core.fitting.ranking import Ranking
+from core.things.arrays import Array, Floats, Ints, sums
+from core.things.graph import Graph
+
+SAMPLED_EDGES = 500_000
+OUT_OF_ORDER = 0.02  # of the variance between blocks
+TWO_SIZES = 0.9  # of the variance of the sizes
+CLOSED = 3 / 4  # the share of a module's extra weight that needs both ends to be members
+
+
+def share_of_sizes(graph: Graph, assignment: Ints) -> float:
+    """How much of the variance of the nodes' sizes in `graph` the groups of `assignment` explain."""
+    overall = Ranking(graph, _sample(graph)).size_variance
+    return 1 - Ranking(graph, _sample(graph), assignment).size_variance / overall if overall else 0.0
+
+
+def are_slices(graph: Graph, assignment: Ints, groups: int) -> bool:
+    """Whether the `groups` of `assignment` only cut a smooth range of sizes in `graph` into pieces.
+
+    With signs, a size may also scale the weights, as a variance does covariances. And where rows repeat by chance, a
+    node's size shows in its degree alone.
+    """
+    edges, out_of_order, whole, is_smooth = graph.edges[_sample(graph)], 0.0, 0.0, False
+    weights = edges.weights_or_ones()
+    for values in (weights, np.abs(weights)) if weights.min() < 0 else (weights,):
+        sample = replace(graph, edges=replace(edges, weight=values))
+        ranking = Ranking(sample, slice(None), assignment)
+        counts, totals = _blocks(sample, ranking.scores, assignment, groups)
+        means, order = (
+            totals / np.maximum(counts, 1),
+            np.argsort(totals.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)),
+        )
+        for row, row_counts in zip(means[:, order], counts[:, order], strict=True):
+            if (present := row_counts > 0).any():
+                rising = isotonic_regression(row[present], weights=row_counts[present]).x
+                out_of_order += row_counts[present] @ (row[present] - rising) ** 2
+        whole += float((counts * (means - totals.sum() / counts.sum()) ** 2).sum())
+        degrees = (counts.sum(axis=0) / np.maximum(np.bincount(assignment, minlength=groups), 1))[order]
+        is_smooth |= bool(ranking.size_variance or degrees[-1] > 2 * degrees[0])
+    return is_smooth and out_of_order < OUT_OF_ORDER * whole
+
+
+def lone_module(graph: Graph) -> Ints | None:
+    """The nodes of `graph` with the heavier edges and the others, if those edges are heavier only among the former.
+
+    One module in a plain background would otherwise pass for large nodes among small ones.
+    """
+    sample = replace(graph, edges=graph.edges[_sample(graph)])
+    scores, ends = Ranking(sample, slice(None)).scores, np.r_[sample.source, sample.target]
+    degrees = np.bincount(ends, minlength=graph.node_count)
+    sizes = sums(ends, np.tile(scores, 2), graph.node_count) / np.maximum(degrees, 1)
+    side, is_heavy = (
+        np.zeros(graph.node_count, np.int8) if graph.side is None else graph.side,
+        np.zeros(len(sizes), np.int32),
+    )
+    for own in range(graph.side_count):
+        is_heavy[side == own] = _is_in_upper_part(sizes[side == own])
+    first = np.where(side[sample.source] == 1, sample.target, sample.source)
+    cells = 2 * is_heavy[first] + is_heavy[sample.source + sample.target - first]
+    means = (sums(cells, scores, 4) / np.maximum(np.bincount(cells, minlength=4), 1)).reshape(2, 2)
+    largest_step = max(np.abs(np.diff(means, axis=axis)).max() for axis in (0, 1))
+    assignment = (2 * np.maximum(side, 0) + is_heavy).astype(np.int32)
+    is_closed = abs(np.diff(np.diff(means), axis=0).item()) > CLOSED * largest_step
+    return assignment if is_closed and share_of_sizes(graph, assignment) > TWO_SIZES else None
+
+
+def _sample(graph: Graph) -> slice:
+    return slice(None, None, 1 + graph.edge_count // SAMPLED_EDGES)
+
+
+def _blocks(graph: Graph, scores: Floats, assignment: Ints, groups: int) -> tuple[Floats, Floats]:
+    cells = assignment[graph.source] * groups + assignment[graph.target]
+    counts, totals = (sums(cells, values, groups**2).reshape(groups, -1) for values in (np.ones(len(cells)), scores))
+    return (counts, totals) if graph.directed else (counts + counts.T, totals + totals.T)
+
+
+def _is_in_upper_part(values: Floats) -> Array:
+    """Of the cut in two that leaves the least variance (Otsu 1979)."""
+    ordered, below = np.sort(values), np.arange(1, len(values) + 1)
+    between = np.cumsum(ordered - ordered.mean()) ** 2 / np.maximum(below * (len(values) - below), 1)
+    return np.asarray(values > ordered[between.argmax()])
