@@ -119,11 +119,12 @@ def test_a_few_more_groups_than_were_found_spoil_no_others():
     assert compare(truth, infer(graph, infer(graph).groups + 3)).nmi > 0.985
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 7])
-def test_hubs_that_cannot_link_twice_make_no_groups(seed):
+@pytest.mark.parametrize(("tail", "seed"), [(1.1, 0), (1.1, 1), (1.1, 2), (1.1, 7), (1.5, 7), (1.5, 9)])
+def test_hubs_make_no_groups_by_linking_only_once_or_often(tail, seed):
     rng = np.random.default_rng(seed)
-    weights = rng.pareto(1.1, 3000) + 1
-    assert infer(rng.choice(3000, (12_000, 2), p=weights / weights.sum())).groups == 1
+    weights = rng.pareto(tail, 3000) + 1
+    rows = rng.choice(3000, (12_000, 2), p=weights / weights.sum())
+    assert infer(rows, weights="ignore").groups == infer(rows).groups == 1
 
 
 @pytest.mark.parametrize("graph", [nx.wheel_graph(50), nx.disjoint_union(nx.cycle_graph(3), nx.empty_graph(20))])

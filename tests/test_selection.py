@@ -53,6 +53,7 @@ def test_real_graphs_with_edge_labels(shared):
     assert vars(found.edge_use) == {
         "direction": "used",
         "labels": "used",
+        "sides": "none",
         "weights": "ignored",
         "universal_hubs": "none",
         "reciprocity": "discounted",

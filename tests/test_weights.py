@@ -85,7 +85,7 @@ def test_weights_that_the_sender_sets_are_ignored():
     assert (found.groups, found.weights_mattered) == (1, False)
 
 
-@pytest.mark.parametrize("members", [10, 30, 75])
+@pytest.mark.parametrize("members", [10, 30, 75, 120])
 def test_one_module_in_a_plain_background(members):
     truth = np.arange(150) < members
     found = infer(of_matrix(np.random.default_rng(0).normal(20 + 10 * np.outer(truth, truth)), None)[0])

@@ -55,41 +55,63 @@ class Ranking:
     @cached_property
     def scores(self) -> Floats:
         """The normal score of each edge's rank. Ties fall at random, so that counts look like real numbers."""
-        ranks = np.empty(len(self))
-        lengths = np.diff(self.steps)
-        ranks[self._order] = np.repeat(self.steps[:-1] + 0.5, lengths)
-        if lengths.max() > 1:
-            spans = np.empty(len(self), np.int32)
-            spans[self._order] = np.repeat(lengths - 1, lengths)
-            ranks += spans * np.random.default_rng(0).random(len(self))
-        return np.asarray(ndtri(ranks / len(self)), np.float32)
+        return self._scores_at(np.random.default_rng(0).random(len(self))[self._order] if self._has_ties else 0.5)
+
+    @property
+    def _has_ties(self) -> bool:
+        return len(self.steps) <= len(self)
+
+    def _scores_at(self, place_in_tie: Floats | float) -> Floats:
+        lengths, scores = np.diff(self.steps), np.empty(len(self), np.float32)
+        ranks = np.repeat(self.steps[:-1] + 0.5, lengths) + place_in_tie * np.repeat(lengths - 1, lengths)
+        scores[self._order] = ndtri(ranks / len(self))
+        return scores
 
     @cached_property
     def _deviations(self) -> Floats:
-        """The scores, less their blocks' means."""
+        return self._less_block_means(self.scores)
+
+    def _less_block_means(self, scores: Floats) -> Floats:
         if self._block is None:
-            return self.scores
+            return scores
         block = distinct(self._block)[1]
-        return self.scores - (sums(block, self.scores) / np.bincount(block)).astype(np.float32)[block]
+        return scores - (sums(block, scores) / np.bincount(block)).astype(np.float32)[block]
 
     @cached_property
-    def _variance(self) -> float:
-        return float(np.square(self._deviations).mean(dtype=float))
+    def _degrees(self) -> Floats:
+        return self._by_node(None)
+
+    def _by_node(self, values: Floats | None) -> Floats:
+        out, into = (np.bincount(ends, values, self._node_count) for ends in (self._source, self._target))
+        return np.asarray(out + into, float)
 
     @cached_property
+    def _trend(self) -> Floats:
+        """The part of the deviations that follows ln k_i + ln k_j, as counts of chance meetings do; or none."""
+        logs = np.log(np.maximum(self._degrees, 1), dtype=np.float32)
+        trend = logs[self._source] + logs[self._target]
+        trend -= trend.mean(dtype=float)
+        if (squares := float(np.square(trend).sum(dtype=float))) < 1e-9 * len(self):
+            return np.zeros_like(trend)
+        # The noise of broken ties would hide a trend in a few repeated rows.
+        scores = self._less_block_means(self._scores_at(0.5)) if self._has_ties else self._deviations
+        products = float((trend * scores).sum(dtype=float))
+        is_clear = abs(products) > SIZES_SHOW * scores.std() * squares**0.5
+        return np.asarray(trend * np.float32(products / squares if is_clear else 0))
+
+    @cached_property
+    def _variances(self) -> tuple[float, float]:
+        """That of the deviations from the trend, and the covariance of two at one node, unless chance explains it."""
+        rest, linked = self._deviations - self._trend, self._degrees > 1
+        variance, degrees = float(np.square(rest).mean(dtype=float)), self._degrees[linked]
+        products = float(((self._by_node(rest) ** 2 - self._by_node(np.square(rest)))[linked] / degrees).sum())
+        is_clear = products > SIZES_SHOW * variance * np.sqrt(2 * (1 - 1 / degrees).sum())
+        return variance, products / float((degrees - 1).sum()) if is_clear else 0.0
+
+    @property
     def size_variance(self) -> float:
-        """The covariance of the scores of two edges that share a node, or zero if chance explains it."""
-        if len(self.steps) <= 2:
-            return 0.0
-        degrees, totals, squares = (
-            np.bincount(self._source, values, self._node_count) + np.bincount(self._target, values, self._node_count)
-            for values in (None, self._deviations, np.square(self._deviations))
-        )
-        linked = degrees > 1
-        degrees, products = degrees[linked], float(((totals**2 - squares)[linked] / degrees[linked]).sum())
-        if products <= SIZES_SHOW * self._variance * np.sqrt(2 * (1 - 1 / degrees).sum()):
-            return 0.0
-        return products / float((degrees - 1).sum())
+        """That of a node's size, on the scale of the scores."""
+        return self._variances[1] + float(np.square(self._trend).mean(dtype=float)) / 2 if len(self.steps) > 2 else 0.0
 
     @property
     def sizes(self) -> Sizes:
@@ -102,18 +124,22 @@ class Ranking:
         Without groups, a weight is any function that rises with s_i + s_j, plus noise of any shape. Each edge is left
         out of its own nodes' sizes, or they would swallow it.
         """
-        size_variance = min(self.size_variance, 0.49 * self._variance)
-        ends, noise = (self._source, self._target, self._node_count), np.float32(self._variance - 2 * size_variance)
-        expected, doubt = predict_from_sizes(*ends, self._deviations, np.full(len(self), noise), size_variance)
+        variance, covariance = self._variances
+        covariance = float(np.clip(covariance, 1e-6, 0.49 * variance + 1e-6))
+        noise = np.float32(max(variance - 2 * covariance, 1e-6))
+
+        def predicted(scores: Floats, noises: Floats) -> tuple[Floats, Floats]:
+            ends = self._source, self._target, self._node_count
+            means, doubts = predict_from_sizes(*ends, scores - self._trend, noises, covariance)
+            return means + self._trend, doubts
+
+        expected, doubt = predicted(self._deviations, np.full(len(self), noise))
         band, fitted, slopes = _bands(expected, self._deviations)
         if self._block is None:  # one step of Gauss and Newton, for sizes that add up under the curve that was found
-            working = expected + (self.scores - fitted) / slopes
-            expected, doubt = predict_from_sizes(*ends, working, noise / slopes**2, size_variance)
-            doubt = noise + doubt * slopes**2
+            expected, doubt = predicted(expected + (self.scores - fitted) / slopes, noise / slopes**2)
+            doubt *= slopes**2
             band, fitted, _ = _bands(expected, self.scores)
-        else:
-            doubt += noise
-        surprise = (self.scores - fitted) / np.sqrt(doubt)
+        surprise = (self.scores - fitted) / np.sqrt(noise + doubt)
         keys = band + (0.5 + surprise / (2 + 2 * np.abs(surprise))).astype(float)  # by band, and then by surprise
         sizes = np.bincount(band)
         places = (np.cumsum(sizes) - sizes)[:, None] + np.rint(sizes[:, None] * shares).astype(int)

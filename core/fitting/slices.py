@@ -16,6 +16,7 @@ from core.things.graph import Graph
 SAMPLED_EDGES = 500_000
 OUT_OF_ORDER = 0.02  # of the variance between blocks
 TWO_SIZES = 0.9  # of the variance of the sizes
+ROUNDS = 3
 CLOSED = 3 / 4  # the share of a module's extra weight that needs both ends to be members
 
 
@@ -28,8 +29,7 @@ def share_of_sizes(graph: Graph, assignment: Ints) -> float:
 def are_slices(graph: Graph, assignment: Ints, groups: int) -> bool:
     """Whether the `groups` of `assignment` only cut a smooth range of sizes in `graph` into pieces.
 
-    With signs, a size may also scale the weights, as a variance does covariances. And where rows repeat by chance, a
-    node's size shows in its degree alone.
+    With signs, a size may also scale the weights, as a variance does covariances.
     """
     edges, out_of_order, whole, is_smooth = graph.edges[_sample(graph)], 0.0, 0.0, False
     weights = edges.weights_or_ones()
@@ -46,8 +46,7 @@ def are_slices(graph: Graph, assignment: Ints, groups: int) -> bool:
                 rising = isotonic_regression(row[present], weights=row_counts[present]).x
                 out_of_order += row_counts[present] @ (row[present] - rising) ** 2
         whole += float((counts * (means - totals.sum() / counts.sum()) ** 2).sum())
-        degrees = (counts.sum(axis=0) / np.maximum(np.bincount(assignment, minlength=groups), 1))[order]
-        is_smooth |= bool(ranking.size_variance or degrees[-1] > 2 * degrees[0])
+        is_smooth |= bool(ranking.size_variance)
     return is_smooth and out_of_order < OUT_OF_ORDER * whole
 
 
@@ -57,22 +56,30 @@ def lone_module(graph: Graph) -> Ints | None:
     One module in a plain background would otherwise pass for large nodes among small ones.
     """
     sample = replace(graph, edges=graph.edges[_sample(graph)])
-    scores, ends = Ranking(sample, slice(None)).scores, np.r_[sample.source, sample.target]
-    degrees = np.bincount(ends, minlength=graph.node_count)
-    sizes = sums(ends, np.tile(scores, 2), graph.node_count) / np.maximum(degrees, 1)
-    side, is_heavy = (
-        np.zeros(graph.node_count, np.int8) if graph.side is None else graph.side,
-        np.zeros(len(sizes), np.int32),
-    )
-    for own in range(graph.side_count):
-        is_heavy[side == own] = _is_in_upper_part(sizes[side == own])
-    first = np.where(side[sample.source] == 1, sample.target, sample.source)
-    cells = 2 * is_heavy[first] + is_heavy[sample.source + sample.target - first]
-    means = (sums(cells, scores, 4) / np.maximum(np.bincount(cells, minlength=4), 1)).reshape(2, 2)
+    scores = Ranking(sample, slice(None)).scores
+    side = np.zeros(graph.node_count, np.int8) if graph.side is None else np.maximum(graph.side, 0)
+    is_heavy = _heavier_nodes(sample, scores, side)
+    assignment = (2 * side + is_heavy).astype(np.int32)
+    counts, totals = _blocks(sample, scores, assignment, 4)
+    if graph.side is not None:  # from side 0 to side 1, whichever way the edges run
+        counts, totals = (table[:2, 2:] + table[2:, :2].T for table in (counts, totals))
+    means = totals[:2, :2] / np.maximum(counts[:2, :2], 1)
     largest_step = max(np.abs(np.diff(means, axis=axis)).max() for axis in (0, 1))
-    assignment = (2 * np.maximum(side, 0) + is_heavy).astype(np.int32)
     is_closed = abs(np.diff(np.diff(means), axis=0).item()) > CLOSED * largest_step
     return assignment if is_closed and share_of_sizes(graph, assignment) > TWO_SIZES else None
+
+
+def _heavier_nodes(graph: Graph, scores: Floats, side: Ints) -> Ints:
+    """1 for those of each side whose edges to the heavier nodes are heavier. It starts from the very heaviest edges."""
+    ends, others = np.r_[graph.source, graph.target], np.r_[graph.target, graph.source]
+    values, is_heavy = np.exp(np.tile(scores, 2)), np.ones(graph.node_count, np.int32)
+    for _ in range(ROUNDS):
+        counted = is_heavy[others]
+        means = sums(ends, values * counted, len(side)) / np.maximum(sums(ends, counted, len(side)), 1)
+        for own in range(graph.side_count):
+            is_heavy[side == own] = _is_in_upper_part(means[side == own])
+        values = np.tile(scores, 2)
+    return is_heavy
 
 
 def _sample(graph: Graph) -> slice:

@@ -20,8 +20,8 @@ def stands_out(graph: Graph, assignment: Ints, counts: Counts) -> bool:
     Take the groups' means from the weights' scores. If what is left is independent noise, its spectrum ends as far
     below zero as above. If not, the groups' strongest contrast must be stronger than any pattern that is left.
 
-    Many small groups have no strong contrast. But they pass if one edge within a group says over half of what it takes to
-    name the group, since one edge cannot be counted twice.
+    Many small groups have no strong contrast. But they pass if one edge within a group says over half of what it
+    takes to name the group, since one edge cannot be counted twice.
     """
     if not graph.weight_classes or not graph.dense or graph.node_count < 4 or counts.tightness > TIGHT:
         return True
