@@ -18,6 +18,7 @@ from tests.reference import real_graph
 from tests.scores import nmi
 from tests.weighted import FAMILIES, correlation_matrix, of_matrix, two_sided
 
+LIMIT = 5 << 30  # bytes
 SEEDS = range(100, 105)
 
 
@@ -83,18 +84,18 @@ def dense():
     matrix, truth = correlation_matrix(5000, 10, 100, samples=200)
     np.save(file := io.BytesIO(), matrix)
     graph = of_matrix(matrix, truth)[0]
-    with serving() as server:
+    with serving(max_job_memory=LIMIT) as server:
         began = time.perf_counter()
         stored = upload(server.http, file.getvalue())["id"]
         uploading = time.perf_counter() - began
         seconds, job, peak = peak_of_job(server, "infer", graph=stored)
         found = column(server.http, job)
-    bound = search_memory(graph, None, None, 4 << 30) + weights_memory(graph, "auto")
+    bound = (extra := weights_memory(graph, "auto")) + search_memory(graph, None, None, LIMIT - extra)
     yield {
         "tool": "Cavity",
         "time": f"{duration(uploading)} to upload, {duration(seconds)} to answer",
         "NMI (groups)": f"{nmi(truth, found):.3f} ({found.max() + 1})",
-        "peak, and its bound": f"{peak / 1e6:,.0f} MB, {bound / 1e6:,.0f} MB",
+        "peak, and its bound at a limit of 5 GiB": f"{peak / 1e6:,.0f} MB, {bound / 1e6:,.0f} MB",
     }
     positive = graph.edges[graph.weight > 0]
     building, linked = timed(lambda: igraph.Graph(len(truth), np.column_stack([positive.source, positive.target])), 1)
@@ -104,7 +105,7 @@ def dense():
         "tool": "Leiden",
         "time": f"{duration(building)} to build, {duration(seconds)} to answer",
         "NMI (groups)": f"{nmi(truth, np.array(found)):.3f} ({max(found) + 1})",
-        "peak, and its bound": "–",
+        "peak, and its bound at a limit of 5 GiB": "–",
     }
 
 

@@ -257,7 +257,7 @@ class Search:
         chosen: list[tuple[BlockState, Aim]] = []
         top = finest
         if (
-            self._graph.fewest_groups <= shortest.groups <= max_groups
+            self._graph.fewest_groups <= shortest.groups <= max_groups and not self._graph.weight_classes
         ):  # the coarser levels come from this one, so that they nest in it
             top = Rung.of(ladder.shortened(shortest))
             chosen.append((top.state, "description"))

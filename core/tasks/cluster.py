@@ -18,7 +18,7 @@ from core.judging.weights import Found, search_with_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort, default_starts
 from core.searching.fits import fit_of_run
-from core.searching.memory import FEW_GROUPS, MOST_DENSE, most_dense_groups
+from core.searching.memory import FEW_GROUPS, MOST_DENSE, most_dense_groups, weights_memory
 from core.searching.score import Candidate, Scorer
 from core.searching.search import Finding, has_short_cycles
 from core.things.control import Control
@@ -71,8 +71,8 @@ def cluster(
     check_choice("weights", weights, Weights)
     check_whole(1, groups=groups, max_groups=max_groups)
     check_whole(0, seed=seed)
-    control, memory = Control.of_call(control, time_limit), max_memory or math.inf
-    graph = as_graph(graph, directed=directed, bipartite=bipartite)
+    control, graph = Control.of_call(control, time_limit), as_graph(graph, directed=directed, bipartite=bipartite)
+    memory = (max_memory or math.inf) - weights_memory(graph, weights)
 
     def search(meaning: Meaning, earlier: Finding | None) -> Found:
         used, rng = meaning.graph, np.random.default_rng(seed)

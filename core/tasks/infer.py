@@ -17,7 +17,7 @@ from core.kernels.compiled import reproducible
 from core.searching.climb import Effort
 from core.searching.fits import fit_of_run
 from core.searching.given import fit_given
-from core.searching.memory import MOST_DENSE
+from core.searching.memory import MOST_DENSE, weights_memory
 from core.searching.score import Scorer
 from core.searching.search import Finding
 from core.things.control import Control
@@ -100,7 +100,7 @@ def infer(
         used, rng = meaning.graph, np.random.default_rng(seed)
         if given := check_request(used, groups, model, degree_corrected):
             return _with_model(meaning, given, learn_model, effort_for(used), rng)
-        scorer, memory = Scorer(used, degree_corrected), max_memory or math.inf
+        scorer, memory = Scorer(used, degree_corrected), (max_memory or math.inf) - weights_memory(graph, weights)
         return Found(meaning, scorer, *find_groups(scorer, groups, max_groups, effort_for(used), rng, memory, earlier))
 
     with reproducible():

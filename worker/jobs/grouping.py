@@ -111,8 +111,8 @@ def plan_grouping(request: GroupingRequest, submission: Submission, groups: int 
 def plan_search(request: SearchRequest, submission: Submission, groups: int | None, effort: float = 1) -> Plan:
     assert submission.network
     graph = submission.network.graph
-    memory = search_memory(graph, groups, request.max_groups, submission.settings.max_job_memory)
-    memory += weights_memory(graph, request.weights)
+    extra = weights_memory(graph, request.weights)
+    memory = extra + search_memory(graph, groups, request.max_groups, submission.settings.max_job_memory - extra)
     work = size_of(graph) * (min(max(groups, FEW_GROUPS), SEARCH_WORK) if groups else SEARCH_WORK) * effort
     return Plan(memory, work, graph.node_count * (12 + min(4 + 4 * (groups or 2), LEVEL_BYTES)))
 
