@@ -51,6 +51,11 @@ def test_groups_in_groups_are_both_offered(top, below, size):
     assert np.mean(fine.parents[fine.assignment] == coarse.assignment) > 0.99
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_small_groups_in_groups_are_offered_though_they_are_not_sharp(seed):
+    assert {20, 5} <= {level.groups for level in infer(nested(5, 4, 40, seed)[0]).levels}
+
+
 def test_hundreds_of_groups_of_unequal_size_with_calibrated_probabilities():
     graph, truth = many_groups(40_000, 1)
     found = infer(graph)

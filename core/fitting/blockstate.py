@@ -129,9 +129,8 @@ class BlockState:
         """Each node's group."""
         group_of, links = self._group_of(), self.setting.links
         if len(links.side) and links.first:  # a node without edges may be in any group of its side
-            group_of[: links.first] = np.argmax(self._counted().sides == np.arange(2)[:, None], 1)[
-                links.side[: links.first]
-            ]
+            first_of_side = on_side(self._counted().sides, self.groups).argmax(axis=1)
+            group_of[: links.first] = first_of_side[links.side[: links.first]]
         return layout_of(self.setting.graph).to_graph_order(group_of)
 
     def _group_of(self) -> Ints:
@@ -236,8 +235,8 @@ class BlockState:
             sides -= inner @ sides / degrees
         return BlockState._without_gaps(self.setting, 2 * group_of + (sides > 0))
 
-    def has_opposed_sides(self) -> bool:
-        """Whether the cut of `opposed` is crossed by so many of some group's edges that naming its sides pays."""
+    def has_opposed_halves(self) -> bool:
+        """Whether the cut of `opposed` is crossed by so many of some group's edges that naming its halves pays."""
         cut = self.opposed()
         counts, whole = cut.counts(), np.empty(cut.groups, np.int32)
         whole[cut._group_of()[self.setting.links.first :]] = self._group_of()[self.setting.links.first :]
@@ -256,18 +255,17 @@ class BlockState:
         first = joins.disjoint_pairs(np.argsort(price, kind="stable")[: 2 * most], partner, most)
         second, price = partner[first], price[first]
         if self.setting.control.cut_short:
-            left = np.setdiff1d(np.arange(self.groups), np.r_[first, second])
-            sides = self._counted().sides if self.setting.graph.side_count > 1 else np.zeros(self.groups, int)
-            by_side = (left[sides[left] == side] for side in (0, 1))
-            one, other = (
-                np.concatenate([pairs[len(pairs) % 2 :] for pairs in by_side]).reshape(-1, 2)[: most - len(first)].T
-            )
-            first, second, price = (
-                np.r_[first, one],
-                np.r_[second, other],
-                np.r_[price, np.full(len(one), price.max(initial=0))],
-            )
+            one, other = self._any_pairs(np.setdiff1d(np.arange(self.groups), np.r_[first, second]))[
+                : most - len(first)
+            ].T
+            first, second = np.r_[first, one], np.r_[second, other]
+            price = np.r_[price, np.full(len(one), price.max(initial=0))]
         return Joins(np.minimum(first, second), np.maximum(first, second), price)
+
+    def _any_pairs(self, groups: Ints) -> Ints:
+        sides = self._counted().sides
+        by_side = [groups[sides[groups] == side] for side in (0, 1)] if len(sides) else [groups]
+        return np.concatenate([own[len(own) % 2 :] for own in by_side]).reshape(-1, 2)
 
     def joined(self, pairs: Joins) -> "BlockState":
         """Once these `pairs` have joined. The groups that are left keep their order."""

@@ -37,10 +37,8 @@ def are_slices(graph: Graph, assignment: Ints, groups: int) -> bool:
         sample = replace(graph, edges=replace(edges, weight=values))
         ranking = Ranking(sample, slice(None), assignment)
         counts, totals = _blocks(sample, ranking.scores, assignment, groups)
-        means, order = (
-            totals / np.maximum(counts, 1),
-            np.argsort(totals.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)),
-        )
+        means = totals / np.maximum(counts, 1)
+        order = np.argsort(totals.sum(axis=0) / np.maximum(counts.sum(axis=0), 1))
         for row, row_counts in zip(means[:, order], counts[:, order], strict=True):
             if (present := row_counts > 0).any():
                 rising = isotonic_regression(row[present], weights=row_counts[present]).x
@@ -93,7 +91,7 @@ def _blocks(graph: Graph, scores: Floats, assignment: Ints, groups: int) -> tupl
 
 
 def _is_in_upper_part(values: Floats) -> Array:
-    """Of the cut in two that leaves the least variance (Otsu 1979)."""
+    """Of the cut in two that leaves the least variance (Otsu's method)."""
     ordered, below = np.sort(values), np.arange(1, len(values) + 1)
     between = np.cumsum(ordered - ordered.mean()) ** 2 / np.maximum(below * (len(values) - below), 1)
     return np.asarray(values > ordered[between.argmax()])

@@ -5,8 +5,7 @@ The labels' adjacency matrices (and their transposes, if directed) stand side by
 the Bethe Hessian H(r) = (r² − 1) I − r A + D at r or at −r (Saade, Krzakala and Zdeborová 2014). So one
 decomposition counts assortative and disassortative groups.
 
-With a score w on each edge and t = w / r, the Hessian has 1 + Σ t² / (1 − t²) on its diagonal and −t / (1 − t²) off it
-(Saade, Lelarge, Krzakala and Zdeborová 2015).
+With a score w on each edge and t = w / r, the Hessian has 1 + Σ t² / (1 − t²) on its diagonal and −t / (1 − t²) off it.
 """
 
 import math
@@ -149,7 +148,7 @@ def embed(
         row_scale[np.argpartition(row_degrees, -trim)[-trim:]] = 0
         column_scale = row_scale if backward is forward else column_scale
     columns = 1 if is_symmetric else (1 + graph.directed) * len(_columns(graph))
-    pairs = graph.node_count**2 if graph.side is None else 2 * np.prod(np.bincount(graph.side), dtype=float)
+    pairs = graph.node_count**2 if graph.side is None else 2 * np.bincount(graph.side).prod(dtype=float)
     density = layout.slot_count / pairs / columns
     noise = (1 if view.scored else max(1 - density, 1 / graph.node_count)) / branching
 

@@ -68,7 +68,10 @@ def in_given_classes(
 
 
 def in_bins(graph: Graph, assignment: Ints | None) -> Graph:
-    """`graph` with its labels crossed with up to four bins of weight, named by their ranges. See `assignment` above."""
+    """`graph` with its labels crossed with up to four bins of weight, which are named by their ranges.
+
+    With an `assignment`, the nodes' sizes are those within its groups.
+    """
     assert graph.weight is not None
     ranking = Ranking(graph, slice(None), assignment)
     ordered, cuts = ranking.ordered, ranking.steps
@@ -124,9 +127,8 @@ def _medians(block: Ints, ordered: Floats, counts: Ints) -> Floats:
     medians, seen = np.zeros(len(counts)), np.zeros(len(counts), np.int64)
     for edge in range(len(block)):
         own = block[edge]
-        medians[own] += ordered[edge] * (
-            0.5 * (seen[own] == (counts[own] - 1) // 2) + 0.5 * (seen[own] == counts[own] // 2)
-        )
+        for middle in ((counts[own] - 1) // 2, counts[own] // 2):
+            medians[own] += ordered[edge] / 2 * (seen[own] == middle)
         seen[own] += 1
     return medians
 

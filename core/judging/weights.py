@@ -84,11 +84,8 @@ class _Weighing:
         is_promising = meaning.graph.dense or _show_groups(meaning.graph, self.control)
         if is_promising:
             found = self.beyond_sizes(meaning)
-            if (
-                found.meaning.use.weights != "used"
-                or _have_paid(found)
-                or (found.structured and self.control.cut_short)
-            ):
+            has_dropped_them = found.meaning.use.weights != "used"
+            if has_dropped_them or _have_paid(found) or (found.structured and self.control.cut_short):
                 return found
         plain = self.without(meaning)
         if is_promising or not plain.structured or self.control.expired():

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from core.kernels.compiled import kernel
+from core.kernels.compiled import int64, kernel
 from core.kernels.draws import mixed
+from core.kernels.top import keep_if_large
 from core.things.arrays import Floats, Ints
 
 HEAVIEST = 10
@@ -22,13 +23,7 @@ def _keep_heaviest(
     offsets: Ints, neighbour: Ints, kind: Ints, scores: Floats, kept_offsets: Ints, kept: Ints, keys: Floats
 ) -> None:
     for node in range(len(offsets) - 1):
-        row, count = kept[kept_offsets[node] :], 0
+        row, count = kept[kept_offsets[node] :], int64(0)
         for slot in range(offsets[node], offsets[node + 1]):
             key = scores[kind[slot]] + 1e-24 * mixed(slot)  # ties fall at random
-            if count == HEAVIEST and key <= keys[count - 1]:
-                continue
-            count = min(count + 1, HEAVIEST)
-            place = count - 1
-            while place and keys[place - 1] < key:
-                row[place], keys[place], place = row[place - 1], keys[place - 1], place - 1
-            row[place], keys[place] = neighbour[slot], key
+            count = keep_if_large(row, keys, count, int64(neighbour[slot]), key)

@@ -7,6 +7,7 @@ from core.kernels.compiled import int64, kernel, prange
 from core.kernels.draws import drawn, mixed
 from core.kernels.layout import PARTS
 from core.kernels.prices import COMMUNITIES, Pricing, group_cost, inner_gain, log_factorial, surprise
+from core.kernels.top import keep_if_large
 from core.things.arrays import Floats, Ints
 
 ALL_PAIRS_UP_TO = 32  # groups. Beyond, each tries these partners:
@@ -60,18 +61,12 @@ def cost_of_union(blocks: Blocks, pricing: Pricing, first: int, second: int, row
 @kernel(allocates=False, inlined=True)
 def _list_strongest(blocks: Blocks, pricing: Pricing, group: int, strongest: Ints, strengths: Floats) -> int:
     """The groups that this one links to most, for their size, by falling strength. Returns how many."""
-    count = 0
+    count = int64(0)
     for entry in range(blocks.starts[group], blocks.stops[group]):
         other, channel = group_and_channel(blocks, int64(blocks.columns[entry]))
         by_chance = (blocks.ends[other, 0] + blocks.ends[other, -1]) * pricing.background[channel >> blocks.directed]
         strength = np.float64(blocks.counts[entry]) ** 2 / by_chance
-        if count == STRONGEST and strength <= strengths[count - 1]:
-            continue
-        count = min(count + 1, STRONGEST)
-        place = count - 1
-        while place and strengths[place - 1] < strength:
-            strongest[place], strengths[place], place = strongest[place - 1], strengths[place - 1], place - 1
-        strongest[place], strengths[place] = other, strength
+        count = keep_if_large(strongest, strengths, count, other, strength)
     return count
 
 

@@ -16,6 +16,7 @@ from core.things.counts import Counts
 SHRINK = 0.65  # of the groups, from one rung to the next
 STIR = (1, 0, 0)  # heats. A sweep that samples the posterior lets nodes leave a poor optimum before they settle
 SETTLE = (1, 1, 0.5, 0, 0, 0)
+THOROUGH_UP_TO = 200_000  # edges. Beyond, the search leaves out what seldom pays
 JOINING_ROUNDS = 8  # each can take a third of the groups
 ANNEAL = (1,) * 10 + (0.6, 0.6, 0.6, 0.3, 0.3, 0.3, 0.1, 0.1) + (0,) * 8
 
@@ -115,13 +116,14 @@ def sharpened(rung: Rung, aim: Aim) -> Rung:
 
     So split every group for this `aim`, and join again only while the evidence rises. Repeat that while it pays.
     """
-    is_done = False
-    while not is_done and not rung.state.setting.control.expired():
+    # A random cut can miss, so where that is cheap it has more tries.
+    tries = 3 if aim == "communities" and rung.state.setting.graph.edge_count <= THOROUGH_UP_TO else 1
+    while tries and not rung.state.setting.control.expired():
         state = (rung.state.bisected() if aim == "communities" else rung.state.opposed()).moved(aim, (1, *STIR))
         for _ in range(2):
             state = joined_while_better(state, aim, lambda one: evidence(one.counts())).moved(aim, STIR)
         trial = Rung.of(state)
-        is_done = has_settled(rung, trial) or trial.evidence <= rung.evidence
+        tries -= has_settled(rung, trial) or trial.evidence <= rung.evidence
         rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
 

@@ -15,7 +15,17 @@ from scipy.optimize import isotonic_regression
 from scipy.special import entr
 
 from core.fitting.blockstate import Aim, BlockState, Setting
-from core.searching.ladder import SHRINK, STIR, Peaks, Rung, descend, has_settled, sharpened, small_communities
+from core.searching.ladder import (
+    SHRINK,
+    STIR,
+    THOROUGH_UP_TO,
+    Peaks,
+    Rung,
+    descend,
+    has_settled,
+    sharpened,
+    small_communities,
+)
 from core.searching.memory import FEW_GROUPS
 from core.things.arrays import Floats
 from core.things.counts import Counts
@@ -24,7 +34,6 @@ from core.things.fit import Fit, Merge, coarse_groups
 JUMP = 1.4  # of the slope
 SHARP = 0.4  # planted groups come to 0.45 and more, and the finest groups of real graphs to 0.3 and less
 PATTERNED, CUT_PATTERNED = 0.15, 0.35  # see Rung.patterned. Real graphs have 0.5 and more
-THOROUGH_UP_TO = 200_000  # edges. Beyond, independent communities are spared the ladder
 DISTINCT = 3.0  # nats of evidence for each nat of naming. The finest groups of real graphs come to about 1 and less
 CLEAR_COMMUNITIES = 0.3  # in modularity
 NEGLIGIBLE = 16  # a natural level is at least one group in this many below the last
@@ -67,7 +76,7 @@ def _as_communities(peak: Rung) -> Rung | None:
     if setting.graph.label_count > 1:
         return None
     peak = sharpened(peak, "communities")
-    is_final = _are_independent(peak) and _with_sharpness(peak)[1] > SHARP and not peak.state.has_opposed_sides()
+    is_final = _are_independent(peak) and _with_sharpness(peak)[1] > SHARP and not peak.state.has_opposed_halves()
     return peak if is_final else None
 
 
@@ -77,6 +86,11 @@ def _is_sharp(peak: Rung, sharpness: float, communities: Rung) -> bool:
     if peak.groups < FEW_GROUPS and peak.state.setting.graph.label_count > 1:  # those are blind to labels
         explained = 1
     return sharpness >= 1 or sharpness * explained**2 > SHARP
+
+
+def _agree(peak: Rung, communities: Rung) -> bool:
+    """Two ways that come to about the same groups are near a true partition, however blurred the peak looks."""
+    return 1 / 2 < communities.groups / peak.groups < 2 and communities.evidence > 0.9 * peak.evidence
 
 
 def _judged(peaks: Peaks) -> Finest:
@@ -89,9 +103,8 @@ def _judged(peaks: Peaks) -> Finest:
         return Finest(communities, True, peaks, "communities")
     if peak is not peaks.communities:
         peak, sharpness = _with_sharpness(peak)
-        # A few wrong cuts can hide half of it. Looking is cheap for a few groups, and likely to pay if counts agree.
-        deserves_a_look = peak.groups < FEW_GROUPS or are_near(peak.groups, peaks.communities.groups)
-        if not _is_sharp(peak, 2 * sharpness if deserves_a_look else sharpness, peaks.communities):
+        leeway = 2 if peak.groups < FEW_GROUPS else 1  # among a few groups, one wrong cut blurs much
+        if not _is_sharp(peak, leeway * sharpness, peaks.communities) and not _agree(peak, peaks.communities):
             return Finest(peak, False, peaks)
     aims: list[Aim] = ["communities", "blocks"] if peak.modularity > 0 else ["blocks"]
     was_sharp = False

@@ -81,23 +81,19 @@ class Scorer:
         model, table = run.implied, run.marginals.table
         sample = table[:: 1 + len(table) // 5000].astype(float)
         shares = sample.mean(axis=0) + 1e-12
-        sides = self.graph.side_count  # knowing a node's side alone makes the sum 1
-        information = float(
-            np.clip(((sample.var(axis=0) / shares).sum() - (sides - 1)) / (model.groups - sides), 1e-3, 1)
-        )
-        counts = Counts.of_model(model, self.graph.node_count).scaled(
-            information, information**2 / self._dispersion(model)
-        )
+        sides = self.graph.side_count
+        known = (sample.var(axis=0) / shares).sum() - (sides - 1)  # a node's side alone makes the sum 1
+        information = float(np.clip(known / (model.groups - sides), 1e-3, 1))
+        edges = information**2 / self._dispersion(model)
+        counts = Counts.of_model(model, self.graph.node_count).scaled(information, edges)
         return min(evidence(counts) - likelihood(counts), 0)
 
     def _dispersion(self, model: Model) -> float:
         """A dense graph's counts vary less than Poisson's, so they fix the rates as well as more edges would."""
-        is_binomial = counts_absence(self.graph) and not model.degree_corrected
-        return (
-            max(1 - self.graph.density / (1 if self.graph.one_label_per_pair else self.graph.label_count), MIN_ABSENCE)
-            if is_binomial
-            else 1
-        )
+        graph = self.graph
+        if model.degree_corrected or not counts_absence(graph):
+            return 1
+        return max(1 - graph.density / (1 if graph.one_label_per_pair else graph.label_count), MIN_ABSENCE)
 
     def credit(self, degree_corrected: bool) -> float:
         """What a `degree_corrected` model is credited with: the gain of any distribution of degrees."""
