@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -39,6 +39,7 @@ Aim = Literal["blocks", "description", "likelihood", "communities"]
 ORDER_BATCH = 8  # an order of joins prices the groups again after one in this many has joined, so exactly below 16
 OPPOSING_STEPS = 12  # each nearly doubles the sides of a two-sided group against the noise
 HURRIED_ABOVE = 2048  # groups. Pricing so many is dear, so half of them join at once
+_LINKS = WeakKeyDictionary[Graph, Links]()
 
 
 class Joins(NamedTuple):
@@ -65,10 +66,12 @@ class Setting:
     rng: np.random.Generator
     control: Control
 
-    @cached_property
+    @property
     def links(self) -> Links:
-        """The graph, for the kernels."""
-        return links_of(self.graph)
+        """The graph, for the kernels. They are made once, and last as long as it does."""
+        if self.graph not in _LINKS:
+            _LINKS[self.graph] = links_of(self.graph)
+        return _LINKS[self.graph]
 
     @property
     def linked_nodes(self) -> int:

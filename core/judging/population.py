@@ -51,7 +51,9 @@ class Population:
         counts = np.maximum(MEMBERS / cost * (self._sizes + 1 / model.groups) / 2, 50).astype(int)
         self._group = np.repeat(np.arange(model.groups), counts)
         self._share = (self._sizes / counts)[self._group].astype(np.float32)
-        self._priors = (model.on_side.T @ model.priors).T[:, self._group].astype(np.float32)  # groups × members
+        self._shares_of_side = model.priors.sum(axis=0)
+        priors = model.priors.T.astype(np.float32)
+        self._priors = priors if model.sides is None else priors[:, model.sides[self._group]]  # for each member
         self._log_priors = np.log(np.maximum(self._priors, 1e-37)) - np.float32(1e4) * (self._priors == 0)
         self._gain_of_sides = _gain_of_sides(model)
 
@@ -124,7 +126,7 @@ class Population:
         gain = self._share @ (log_z + self._pull * (field.astype(np.float32) @ updated) - degree * edge_log_z / 2)
         favourite = updated >= updated.max(axis=0)
         right = favourite[self._group, np.arange(members)] / favourite.sum(axis=0)
-        information = (updated * updated / np.maximum(self._priors, 1e-9)).sum(axis=0) @ self._share - 1
+        information = (updated * updated) @ self._share @ (1 / self._shares_of_side) - 1
         return updated, FixedPoint(float(self._share @ right), float(information), float(gain) - self._gain_of_sides)
 
     def _normalised(self, evidence: Floats, field: Floats) -> tuple[Floats, Floats]:
