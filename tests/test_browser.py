@@ -1,16 +1,19 @@
 """The page and the report in real Chromium. Every test also fails on a console error or an outside request."""
 
+import io
 import re
 import shlex
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.calls import CLUBS, ENDLESS, KARATE, ok, result
 from tests.conftest import need
 from tests.servers import Cavity
+from tests.weighted import correlation_matrix
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 HOSTILE = "<script>alert(1)</script><img src=x onerror=alert(2)>"
@@ -174,6 +177,22 @@ def test_a_large_graphs_report_shows_its_groups_and_stays_small(page, embedded):
     job = ok(embedded.http.post("/v1/infer", json={"graph": graph, "groups": 6}))
     assert len(page.goto(embedded.url + job["links"]["report"]).body()) < 10e6
     expect(page.get_by_role("img", name="The groups and their links").locator(".point")).to_have_count(6)
+
+
+def test_the_report_shows_typical_weights_and_sides(page, embedded):
+    def show(matrix):
+        np.save(file := io.BytesIO(), matrix)
+        page.goto(
+            embedded.url + ok(embedded.http.post("/v1/infer", files={"graph": file.getvalue()}))["links"]["report"]
+        )
+
+    show(correlation_matrix(90, 3, 0, shared=0)[0])
+    expect(page.get_by_text("3 groups found")).to_be_visible()
+    expect(page.get_by_text("Typical weight", exact=True)).to_be_visible()
+    expect(page.get_by_text("Affinity", exact=True)).to_have_count(1)
+    show(np.random.default_rng(0).random((40, 30)))
+    expect(page.get_by_text("No groups found")).to_be_visible()
+    expect(page.get_by_text("1 + 1")).to_be_visible()
 
 
 def test_the_explorer(page, embedded):
