@@ -133,6 +133,9 @@ def _crowding(out_degrees: Floats, in_degrees: Floats) -> float:
 
 def node_degrees(graph: Graph) -> Ints:
     """The edges at each node of `graph`, in and out together."""
+    if graph.weight is None:  # then no edge weighs zero, and the layout has counted them
+        layout = layout_of(graph)
+        return layout.to_graph_order(layout.degrees.astype(np.int32).sum(axis=1, dtype=np.int32))
     edges = graph.edges.without_zeros()
     out, into = (np.bincount(ends, minlength=graph.node_count) for ends in (edges.source, edges.target))
     return (out + into).astype(np.int32)

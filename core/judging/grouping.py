@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from core.fitting.degrees import node_degrees
 from core.fitting.meaning import EdgeUse
 from core.fitting.weights import typical_weights
 from core.judging import verdict
@@ -89,7 +88,7 @@ def check_groups(graph: Graph, groups: int | None) -> None:
             f"{groups} groups were asked for, but the graph has {graph.node_count:,} nodes. "
             "Ask for no more groups than nodes."
         )
-    if groups > MOST_DENSE and groups > (linked := int(np.count_nonzero(node_degrees(graph)))):
+    if groups > MOST_DENSE and groups > (linked := int(np.count_nonzero(graph.degrees.any(axis=1)))):
         raise InputError(f"{groups} groups were asked for, but only {linked:,} nodes have an edge. Ask for fewer.")
 
 
