@@ -143,20 +143,20 @@ def node_degrees(graph: Graph) -> Ints:
 
 def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
     """A random graph with the degrees of `graph`, by swapping the ends of edges as `rng` says. Labels are shuffled."""
-    source, target = graph.source.astype(np.int64), graph.target.astype(np.int64)
     label = None if graph.label is None else rng.permutation(graph.label)
+    edges = Edges(graph.source.astype(np.int64), graph.target.astype(np.int64), label=label)
     if graph.side is None:
-        _swap_ends(source, target, graph.directed, rng)
+        _swap_ends(edges.source, edges.target, graph.directed, rng)
     else:  # from side 0 to side 1, so that swaps keep the sides
-        is_back = graph.side[source] == 1
-        source, target = np.where(is_back, target, source), np.where(is_back, source, target)
+        is_back = graph.side[edges.source] == 1
+        edges = edges.turned(is_back)
         for chosen in (is_back, ~is_back) if graph.directed else (np.ones_like(is_back),):
             if chosen.any():
-                swapped = target[chosen]
-                _swap_ends(source[chosen], swapped, True, rng)
-                target[chosen] = swapped
-        source, target = np.where(is_back, target, source), np.where(is_back, source, target)
-    return graph.with_edges(Edges(source, target, label=label), graph.edge_labels, graph.directed)
+                swapped = edges.target[chosen]
+                _swap_ends(edges.source[chosen], swapped, True, rng)
+                edges.target[chosen] = swapped
+        edges = edges.turned(is_back)
+    return graph.with_edges(edges, graph.edge_labels, graph.directed)
 
 
 @kernel(allocates=False)

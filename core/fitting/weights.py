@@ -135,13 +135,11 @@ def _medians(block: Ints, ordered: Floats, counts: Ints) -> Floats:
 
 def _are_the_nodes_own(graph: Graph) -> bool:
     """Whether one end alone sets each weight, as when a node's edges share out a sum of 1."""
-    weight, ends = graph.edges.weights_or_ones(), [graph.source, graph.target]
-    if graph.side is not None:
-        is_back = graph.side[graph.source] == 1
-        ends = [np.where(is_back, *ends), np.where(is_back, *ends[::-1])]
-    elif not graph.directed:
+    if graph.side is None and not graph.directed:
         return False
-    for end in ends:
+    edges = graph.edges if graph.side is None else graph.edges.turned(graph.side[graph.source] == 1)
+    weight = edges.weights_or_ones()
+    for end in (edges.source, edges.target):
         of_node = np.empty(graph.node_count)
         of_node[end] = weight
         if (of_node[end] == weight).all():

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 from xml.sax.saxutils import quoteattr
 
-import numpy as np
 import polars as pl
 
 from core.things.arrays import Ints
@@ -23,11 +22,9 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;
 def edge_frame(graph: Graph, ids: pl.Series, edges: Edges | None = None) -> pl.DataFrame:
     """The edges of `graph`, or these `edges` of it, between its nodes' `ids`."""
     edges = graph.edges if edges is None else edges
-    source, target = edges.source, edges.target
     if graph.side is not None and any(graph.side_names) and not graph.directed:  # a column for each, as it came
-        turned = graph.side[source] == 1
-        source, target = np.where(turned, target, source), np.where(turned, source, target)
-    columns = {"source": ids.gather(source), "target": ids.gather(target)}
+        edges = edges.turned(graph.side[edges.source] == 1)
+    columns = {"source": ids.gather(edges.source), "target": ids.gather(edges.target)}
     if edges.weight is not None:
         columns["weight"] = pl.Series(edges.weight)
     if edges.label is not None:

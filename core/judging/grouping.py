@@ -112,17 +112,19 @@ def find_groups(
     fewest = scorer.graph.side_count
     check_groups(scorer.graph, 1 if max_groups == 1 else None)
     finding = search.with_groups(groups) if groups else search.up_to(limit)
-    structured = finding.levels[0].groups > fewest and beats_chance(
+    finest = finding.levels[0]
+    structured = finest.groups > fewest and beats_chance(
         scorer, finding.witness, effort.schedule, rng, shown=finding.shown
     )
-    finest = finding.levels[0]
     if structured and not stands_out(scorer.graph, finest.assignment, finest.counts):
         # Groups that were not asked for are left over, and would pass for noise.
         structured = bool(groups or finest.groups == limit) and stands_out(scorer.graph, *search.unlimited())
     if groups:
         return finding, structured
-    finding = finding if structured or finding.levels[0].groups == fewest else search.nothing()
-    finding = search.with_modules(finding) if structured else finding
+    if structured:
+        finding = search.with_modules(finding)
+    elif finest.groups != fewest:
+        finding = search.nothing()
     stopped = finding.levels[0].groups == limit or (
         isinstance(finding.witness, Rung) and finding.witness.groups > limit
     )

@@ -48,6 +48,11 @@ class Edges:
         """The same edges from target to source."""
         return Edges(self.target, self.source, self.weight, self.label)
 
+    def turned(self, chosen: Array) -> "Edges":
+        """The same edges, with the `chosen` ones from target to source."""
+        source, target = np.where(chosen, self.target, self.source), np.where(chosen, self.source, self.target)
+        return Edges(source, target, self.weight, self.label)
+
     def without_zeros(self) -> "Edges":
         """A weight of zero is no edge."""
         return self if self.weight is None or self.weight.all() else self[self.weight != 0]
