@@ -4,6 +4,9 @@ import numpy as np
 
 from core.api import cluster, compare, infer
 from tests.graphs import noise, planted, symmetric
+from tests.kinds import KINDS, with_clear_groups, without_groups
+
+SIZES = np.round(30 * (1_000_000 / 30) ** np.linspace(0, 1, 100) ** 2).astype(int)  # half are below 400 nodes
 
 
 def random_graphs():
@@ -20,6 +23,18 @@ def random_graphs():
         ]
         headings = ("infer: one group", "groups=2: undetectable", "cluster: one group")
         yield {"of 100 graphs": name} | dict(zip(headings, np.sum(runs, axis=0), strict=True))
+
+
+def every_kind():
+    """Of each kind, a graph without groups and one with clear groups for each of the SIZES."""
+    for kind in KINDS:
+        fooled = miscounted = 0
+        for seed, nodes in enumerate(SIZES, 5000):
+            graph = without_groups(kind, nodes, seed)
+            fooled += bool(graph.edge_count) and infer(graph).detectability.conclusion != "none_found"
+            graph, truth = with_clear_groups(kind, nodes, seed)
+            miscounted += infer(graph).groups != truth.max() + 1
+        yield {f"of {len(SIZES)} graphs": kind, "groups in noise": fooled, "clear groups miscounted": miscounted}
 
 
 def faint_groups():
@@ -39,4 +54,4 @@ def faint_groups():
         }
 
 
-PARTS = (random_graphs, faint_groups)
+PARTS = (random_graphs, every_kind, faint_groups)

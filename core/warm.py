@@ -12,6 +12,7 @@ from core.drawing import positions, ring
 from core.fitting.beliefs import Beliefs, Marginals
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.degrees import rewired
+from core.fitting.label_weights import weigh_labels
 from core.fitting.likelihood import couplings_of
 from core.fitting.meaning import interpret
 from core.fitting.ranking import Ranking
@@ -78,6 +79,8 @@ def _weights(graph: Graph) -> None:
 
 def _others(graph: Graph) -> None:
     closure(graph)
+    labelled = graph.with_edges(replace(graph.edges, label=(graph.source % 2).astype(np.uint8)), ("a", "b"), False)
+    weigh_labels(labelled, np.random.default_rng(0), Control())
     rewired(graph, np.random.default_rng(0))
     classify(graph, np.arange(graph.node_count) % 3 - 1, method="relational")
     positions(ring(graph.node_count), graph.source, graph.target, np.ones(graph.edge_count))

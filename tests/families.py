@@ -50,3 +50,23 @@ def many_groups(nodes, seed, mixing=0.4):
     target = np.where(rng.random(len(source)) < mixing, rng.choice(tickets, len(source)), inside)
     names = rng.permutation(nodes)
     return _simple(nodes, names[np.column_stack([source, target])]), truth[np.argsort(names)]
+
+
+def grid(side):
+    """A square one, with its diagonals."""
+    place = np.arange(side * side).reshape(side, side)
+    steps = [(place[:, 1:], place[:, :-1]), (place[1:], place[:-1]), (place[1:, 1:], place[:-1, :-1])]
+    steps.append((place[1:, :-1], place[:-1, 1:]))
+    return _simple(place.size, np.vstack([np.column_stack([one.ravel(), other.ravel()]) for one, other in steps]))
+
+
+def ring(nodes, reach):
+    """Each node is linked to those within `reach` places of it."""
+    return _simple(nodes, [(node, (node + step) % nodes) for node in range(nodes) for step in range(1, reach + 1)])
+
+
+def with_hub(graph, reach, seed):
+    """One more node, which links to each of the others with the chance `reach`: one for all, or one for each."""
+    others = np.flatnonzero(np.random.default_rng(seed).random(graph.node_count) < reach)
+    source, target = np.r_[graph.source, others], np.r_[graph.target, np.full(len(others), graph.node_count)]
+    return Graph.from_edges(graph.node_count + 1, source, target, directed=graph.directed).without_weights()

@@ -58,3 +58,13 @@ def description_length(graph, groups):
     return (
         edges + partition + log_multisets(sizes, ends) + log_multisets(len(sizes) * (len(sizes) + 1) // 2, len(first))
     )
+
+
+def stays(first, second):
+    """Whether each node's groups in two partitions match, once the groups are paired so that most do."""
+    table = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(table, (first, second), 1)
+    partner = np.full(len(table), -1)
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    partner[rows] = columns
+    return partner[first] == second

@@ -136,7 +136,7 @@ def _few_of(part: Memberships) -> tuple[Ints, Floats] | None:
     """The candidates and their probabilities, where groups are too many for full marginals."""
     if part.candidates is None or part.groups <= FULL_MARGINALS_UP_TO:
         return None
-    return part.candidates, part.probabilities
+    return part.candidates, part.of_candidates()
 
 
 def _runners_up(groups: Ints, probabilities: Floats) -> dict[str, Any]:

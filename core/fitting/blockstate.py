@@ -130,18 +130,19 @@ class BlockState:
     @property
     def assignment(self) -> Ints:
         """Each node's group."""
-        group_of, links = self._group_of(), self.setting.links
+        group_of, links = self.group_of(), self.setting.links
         if len(links.side) and links.first:  # a node without edges may be in any group of its side
             first_of_side = on_side(self._counted().sides, self.groups).argmax(axis=1)
             group_of[: links.first] = first_of_side[links.side[: links.first]]
         return layout_of(self.setting.graph).to_graph_order(group_of)
 
-    def _group_of(self) -> Ints:
+    def group_of(self) -> Ints:
+        """The group at each position of the layout."""
         return self._names.take(self._members)
 
     def _counted(self) -> Blocks:
         if self._blocks is None:
-            self._blocks = count_blocks(self.setting.links, self._group_of(), self.groups)
+            self._blocks = count_blocks(self.setting.links, self.group_of(), self.groups)
         return self._blocks
 
     def light(self) -> "BlockState":
@@ -178,7 +179,7 @@ class BlockState:
 
     def moved(self, aim: Aim, heats: Iterable[float], *, keep_all: bool = False) -> "BlockState":
         """After a sweep of moves towards `aim` at each of the `heats`. With `keep_all`, no group is emptied."""
-        setting, links, pricing, group_of = self.setting, self.setting.links, self._pricing(aim), self._group_of()
+        setting, links, pricing, group_of = self.setting, self.setting.links, self._pricing(aim), self.group_of()
         blocks, self._blocks = self._counted(), None  # the moves use them up
         mover = moves.Mover.ready(blocks, group_of, keep_all)
         for sweep, heat in enumerate(heats):
@@ -204,18 +205,18 @@ class BlockState:
     def bisected(self) -> "BlockState":
         """Cut each group, however small, into the nodes that are nearest to each of two of its members."""
         shuffled, seeds = self.setting.rng.permutation(self.setting.linked_nodes), np.empty((2, self.groups), np.int64)
-        groups = self._group_of()[self.setting.links.first :][shuffled]
+        groups = self.group_of()[self.setting.links.first :][shuffled]
         seeds[0, groups], seeds[1, groups[::-1]] = shuffled, shuffled[::-1]  # each group's last, and its first
         return self._grown_from(np.unique(seeds))
 
     def _grown_from(self, seeds: Ints) -> "BlockState":
         links, members = self.setting.links, np.empty(len(self._members), np.int32)
-        moves.grow_cells(links, self._group_of(), (links.first + seeds).astype(np.int32), members)
+        moves.grow_cells(links, self.group_of(), (links.first + seeds).astype(np.int32), members)
         return BlockState._without_gaps(self.setting, members)
 
     def halved(self, count: int) -> "BlockState":
         """Cut the `count` largest groups in two at random. Unlike `bisected`, that needs no edges within them."""
-        group_of, is_cut = self._group_of(), np.zeros(self.groups, np.int32)
+        group_of, is_cut = self.group_of(), np.zeros(self.groups, np.int32)
         is_cut[np.argsort(-np.bincount(group_of[self.setting.links.first :]), kind="stable")[:count]] = 1
         halves = self.setting.rng.integers(2, size=len(group_of), dtype=np.int32) * is_cut[group_of]
         return BlockState._without_gaps(self.setting, 2 * group_of + halves)
@@ -226,7 +227,7 @@ class BlockState:
         The sides are the signs of x ← x − D⁻¹Ax, on the edges within groups. Moves from a random cut are slow to find
         two sides, since the counts of such a cut point nowhere.
         """
-        links, group_of = self.setting.links, self._group_of()
+        links, group_of = self.setting.links, self.group_of()
         neighbour = links.neighbour[: links.offsets[-1]]
         is_inner = group_of[neighbour] == np.repeat(group_of, np.diff(links.offsets))
         inner = csr_array(
@@ -242,7 +243,7 @@ class BlockState:
         """Whether the cut of `opposed` is crossed by so many of some group's edges that naming its halves pays."""
         cut = self.opposed()
         counts, whole = cut.counts(), np.empty(cut.groups, np.int32)
-        whole[cut._group_of()[self.setting.links.first :]] = self._group_of()[self.setting.links.first :]
+        whole[cut.group_of()[self.setting.links.first :]] = self.group_of()[self.setting.links.first :]
         is_inner = whole[counts.sender] == whole[counts.receiver]
         group, edges = whole[counts.sender[is_inner]], counts.edges[is_inner]
         inner = sums(group, edges, self.groups)
@@ -317,7 +318,7 @@ class BlockState:
         it settled, and the sweeps. Each group holds on to its surest node, so that none ends up empty.
         """
         setting, blocks, pricing = self.setting, self._counted(), self._pricing(aim)
-        doubts = few.find_doubts(setting.links, blocks, pricing, setting.seed(), self._group_of())
+        doubts = few.find_doubts(setting.links, blocks, pricing, setting.seed(), self.group_of())
         converged, sweeps = False, 0
         while not converged and sweeps < max_sweeps and not (sweeps and setting.control.expired()):
             squared = few.propagate_few(setting.links, blocks, pricing, doubts)

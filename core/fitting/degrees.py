@@ -7,7 +7,7 @@ import numpy as np
 
 from core.kernels.compiled import kernel
 from core.kernels.layout import layout_of
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Array, Floats, Ints
 from core.things.edges import Edges
 from core.things.graph import Graph
 from core.things.model import Model
@@ -129,6 +129,12 @@ def _crowding(out_degrees: Floats, in_degrees: Floats) -> float:
     (out, senders), (into, receivers) = bands
     expected = np.outer(out, into) / max(float(out_degrees.sum(dtype=float)), 1)
     return float(senders @ np.where(expected > 0.3, expected - np.log1p(expected), 0) @ receivers)
+
+
+def has_edges(graph: Graph) -> Array:
+    """Whether each node of `graph` has one."""
+    layout = layout_of(graph)
+    return layout.to_graph_order(np.diff(layout.offsets) > 0)
 
 
 def node_degrees(graph: Graph) -> Ints:

@@ -6,10 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from core.fitting.degrees import has_edges
+from core.fitting.hubs import Hubs
 from core.fitting.weights import crossed, has_signs, in_bins, in_classes, in_given_classes
 from core.kernels.layout import layout_of, remember
 from core.kernels.triangles import closure
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Array, Floats, Ints
 from core.things.edges import Edges, are_mutual
 from core.things.errors import InputError
 from core.things.graph import Graph
@@ -18,7 +20,6 @@ from core.things.weight_classes import class_scores, own_labels
 
 Weights = Literal["auto", "ignore", "bins"]
 WeightUse = Literal["used", "signs", "bins", "ignored", "none"]
-UNIVERSAL = 0.9  # of the other nodes
 MAX_KIND_CELLS = 1 << 23  # kinds of pair × groups²: each kind has its own matrix
 STRENGTH_RANGE = 1e100  # either way from the median, so that float64 holds a strength's square
 
@@ -30,7 +31,7 @@ class EdgeUse:
     direction: Literal["used", "ignored", "none"]
     labels: Literal["used", "ignored", "none"]
     weights: WeightUse
-    universal_hubs: Literal["ignored", "none"]
+    hubs: Literal["own_rates", "none"]
     reciprocity: Literal["discounted", "none"]
     sides: Literal["used", "ignored", "none"]
 
@@ -50,12 +51,26 @@ class Meaning:
         edges are all alike.
     with_weights
         The graph with its own weights and labels, unless it has no weights or the caller asked to ignore them.
+    hubs
+        Those that have rates of their own, and so are no part of `graph`.
     """
 
     graph: Graph
     use: EdgeUse
     strength: Floats | None = None
     with_weights: Graph | None = None
+    hubs: Hubs | None = None
+
+    @property
+    def linked(self) -> Array:
+        """Whether each node has an edge that the model sees."""
+        return has_edges(self.hubs.whole if self.hubs else self.graph)
+
+    def with_hubs_in_groups(self) -> "Meaning":
+        """The same with the hubs as nodes like any other."""
+        return (
+            replace(self, graph=self.hubs.whole, use=replace(self.use, hubs="none"), hubs=None) if self.hubs else self
+        )
 
 
 def interpret(
@@ -74,6 +89,7 @@ def interpret(
     - An edge that only returns another is no new evidence. A directed model would count it as such, and find groups in
       noise. So where all edges are returned the graph is undirected, and where more are than groups could explain, a
       pair that is linked both ways counts once.
+    - A hub that towers over all other nodes has rates of its own. See `hubs`.
 
     Parameters
     ----------
@@ -84,7 +100,7 @@ def interpret(
     model
         If there is one, it says whether to use direction, labels, weights and sides, and the labels take its order.
     keep_hubs
-        Whether to keep the edges of a node that links to nearly all others.
+        Whether every hub is a node like any other.
     assignment
         Groups that were found. The nodes' sizes are then those within them.
     """
@@ -105,18 +121,18 @@ def interpret(
             used = _undirected_if_mutual(used, in_weight=False)
     without_returns = None if weights == "strength" else _without_returns(used)
     used = without_returns or used
-    without_hubs = None if keep_hubs else _without_universal_hubs(used, model)
-    used = without_hubs or used
+    hubs = None if keep_hubs else Hubs.of(used, model)
+    used = hubs.rest if hubs else used
     use = EdgeUse(
         direction="none" if not graph.directed else "used" if used.directed else "ignored",
         labels="none" if not graph.edge_labels else "used" if used.own_labels else "ignored",
         weights="none" if graph.weight is None else weight_use,
-        universal_hubs="ignored" if without_hubs else "none",
+        hubs="own_rates" if hubs else "none",
         reciprocity="discounted" if without_returns else "none",
         sides="none" if graph.side is None else "ignored" if used.side is None else "used",
     )
     with_weights = None if present.weight is None or weights == "ignore" else present
-    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None, with_weights)
+    return Meaning(used, use, _strength(used.weight) if weights == "strength" else None, with_weights, hubs)
 
 
 def check_use(graph: Graph, weights: str, model: Model | None = None) -> None:
@@ -253,23 +269,6 @@ def _in_order(graph: Graph, wanted: tuple[str, ...]) -> Ints:
             "A model that was fitted with weights=bins needs that option again."
         )
     return np.array([wanted.index(name) for name in names], np.uint8)[graph.label]
-
-
-def _without_universal_hubs(graph: Graph, model: Model | None) -> Graph | None:
-    """A node that links to nearly all others, as the ego of an ego network does, says nothing of their groups.
-
-    A sparse model cannot produce it, and would spend its groups on trying. So its edges are left out, provided
-    that the rest of the graph still holds together.
-    """
-    many = UNIVERSAL * (graph.node_count - 1)
-    expected = model and max(model.out_degrees.max(), model.in_degrees.max()) > many / 2
-    if graph.dense or graph.own_labels or expected or layout_of(graph).degrees.max() < many:
-        return None
-    universal = graph.degrees >= many
-    kept = graph.edges[~(universal[graph.source, 0] | universal[graph.target, -1])]
-    degrees = np.bincount(np.r_[kept.source, kept.target])
-    branches = degrees @ (degrees - 1) > degrees.sum()
-    return graph.with_edges(kept, graph.edge_labels, graph.directed) if branches else None
 
 
 def _strength(weight: Floats | None) -> Floats | None:

@@ -17,6 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.cluster.vq import kmeans2, vq
 
+from core.fitting.label_weights import LabelWeights
 from core.kernels.gather import Rows, chebyshev_step, gather
 from core.kernels.layout import Layout, layout_of
 from core.kernels.vector import aligned, padded, width_for
@@ -38,6 +39,7 @@ class View(NamedTuple):
 
     labels: Literal["all", "pooled"] | int = "all"  # side by side, with the directions; as one kind of edge; or one
     scored: bool = False  # whether an entry is the score of its weight, and not 1
+    weighed: LabelWeights | None = None  # with "pooled" and `scored`: the scores are those of the labels
 
 
 EVERY_EDGE = View()
@@ -158,13 +160,24 @@ def embed(
         values, vectors = values[::-1], (vectors[:, ::-1] / np.sqrt(mass)[:, None]).astype(np.float32)
     else:
         operator = _Operator(forward, backward, row_scale, column_scale, mass)
-        values, vectors = _top_vectors(operator, noise, least, most, rng, control)
+        patience = np.log(3 * np.sqrt(graph.node_count)) / np.log(FAINTEST)
+        patience = max(patience, view.weighed.sweeps) if view.weighed else patience
+        values, vectors = _top_vectors(operator, noise, (least, most), patience, rng, control)
     values = np.sqrt(np.maximum(values, 0) / max(noise, 1e-12))
-    if view.scored:  # scores have mean zero, so no vector stands for the graph as a whole, or for a side
-        side = np.zeros(len(mass), int) if graph.side is None else layout.from_graph_order(graph.side)
-        whole = np.eye(graph.side_count)[side] / np.sqrt(np.bincount(side, mass))
-        vectors, values = np.hstack([whole, vectors], dtype=np.float32), np.r_[[np.inf] * graph.side_count, values]
+    if view.scored:
+        vectors, values = _with_the_whole(graph, vectors, values, mass)
     return Embedding(vectors, layout.position, values)
+
+
+def _with_the_whole(graph: Graph, vectors: Floats, values: Floats, mass: Floats) -> tuple[Floats, Floats]:
+    """Scores can cancel, so that no vector stands for the graph as a whole, or for a side. Put those first, once."""
+    side = np.zeros(len(mass), int) if graph.side is None else layout_of(graph).from_graph_order(graph.side)
+    whole = np.eye(graph.side_count, dtype=np.float32)[side] / np.sqrt(np.bincount(side, mass)).astype(np.float32)
+    is_new = np.ones(len(values), bool)
+    if not graph.weight_classes:  # whose scores have mean zero
+        likeness = (((whole * mass[:, None]).T @ vectors) ** 2).sum(axis=0) * (values > 1)
+        is_new[np.argsort(-likeness)[: round(min(float(likeness.sum()) + 0.25, graph.side_count))]] = False
+    return np.hstack([whole, vectors[:, is_new]]), np.r_[[np.inf] * graph.side_count, values[is_new]]
 
 
 def _as_hessian(rows: Rows, branching: float) -> tuple[Rows, Floats]:
@@ -194,6 +207,11 @@ def _columns(graph: Graph) -> Floats:
 def _side_by_side(graph: Graph, layout: Layout, view: View) -> tuple[Rows, Rows]:
     """B and its transpose. A column of B is a neighbour on one channel; those without entries are left out."""
     plain, by_label = Rows(layout.offsets, layout.neighbour), _columns(graph)
+    if view.weighed:
+        by_kind = layout.kind_channels @ np.tile(view.weighed.weights, 1 + graph.directed)
+        by_kind /= np.sqrt(by_kind**2 @ layout.kind_slots / layout.slot_count)
+        plain = plain._replace(values=by_kind.astype(np.float32).take(layout.kind))
+        return plain, plain
     if view.scored:
         scores = class_scores(graph.weight_classes)
         by_label = by_label * (scores / np.sqrt(scores**2 @ graph.label_edges / graph.edge_count))
@@ -239,14 +257,18 @@ class _Operator(NamedTuple):
 
 
 def _top_vectors(
-    operator: _Operator, noise: float, least: int, most: int, rng: np.random.Generator, control: Control
+    operator: _Operator,
+    noise: float,
+    wanted: tuple[int, int],
+    patience: float,
+    rng: np.random.Generator,
+    control: Control,
 ) -> tuple[Floats, Floats]:
     """Subspace iteration, with a Chebyshev filter that damps the noise bulk, whose edge is known.
 
     ARPACK would spend most of its time resolving the bulk itself.
     """
-    node_count = len(operator.mass)
-    patience = np.log(3 * np.sqrt(node_count)) / np.log(FAINTEST)
+    node_count, (least, most) = len(operator.mass), wanted
     widest = min(width_for(max(most, least)), width_for(node_count) // 2)
     first = least + (most > least) if least > 1 else 4 if node_count > 300_000 else 8
     block, previous = _widened(np.empty((node_count, 0)), min(width_for(first), widest), rng), None

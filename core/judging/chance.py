@@ -61,7 +61,8 @@ def beats_chance(
         return True
     schedule.control.report("comparing with random graphs", 0.95)
     quiet = replace(schedule, control=schedule.control.quiet())
-    return _beats_copies(lead, lambda: _structure_like(witness, rewired(scorer.graph, rng), quiet, rng))
+    beats = _beats_copies(lead, lambda: _structure_like(witness, rewired(scorer.graph, rng), quiet, rng))
+    return beats and not schedule.control.expired()  # a search that is cut short finds too little in a copy
 
 
 def lead_over_chance(scorer: Scorer, run: Run, shown: int) -> float:

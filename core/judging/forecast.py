@@ -7,7 +7,7 @@ import numpy as np
 from core.judging.population import FORGOTTEN, FixedPoint, Population
 from core.judging.recovery import Recovery, recovery
 from core.judging.threshold import critical_epsilons, degrees_differ, threshold
-from core.judging.verdict import Phase, Verdict, explain_model
+from core.judging.verdict import CONCLUSIONS, Phase, Verdict, explain_model
 from core.things.control import Control
 from core.things.model import Model
 from core.things.scores import estimated_overlap, guessing
@@ -65,6 +65,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
         uneven,
         recovery(model, node_count) if node_count else None,
         converged,
+        conclusion=CONCLUSIONS[phase] if converged or kesten_stigum > 1 else "untested",
     )
 
 

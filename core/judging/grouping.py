@@ -10,25 +10,26 @@ from core.fitting.weights import typical_weights
 from core.judging import verdict
 from core.judging.chance import beats_chance
 from core.judging.forecast import forecast
+from core.judging.found import Found
 from core.judging.recovery import Recovery
 from core.judging.shared_noise import stands_out
 from core.judging.threshold import threshold
-from core.judging.verdict import Phase, Verdict
-from core.judging.weights import Found, have_mattered
+from core.judging.verdict import Outcome, Verdict
+from core.judging.weights import have_mattered
 from core.searching.climb import Effort
 from core.searching.fits import dense_model
 from core.searching.ladder import Rung
 from core.searching.memory import MOST_DENSE
 from core.searching.score import Candidate, Scorer
 from core.searching.search import Finding, Search
-from core.things.arrays import Floats
+from core.things.arrays import Array, Floats
 from core.things.control import Control
 from core.things.edges import MAX_NODES
 from core.things.errors import InputError
 from core.things.fit import Fit, Memberships, level_above
 from core.things.graph import Graph
 from core.things.model import MAX_GROUPS, Model, exponent_with_moment
-from core.things.scores import estimated_overlap
+from core.things.scores import estimated_overlap, guessing
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,9 @@ class Grouping(Fit):
     ids
         The nodes' names, in the order of `assignment`. None if they have only their numbers.
     estimated_overlap
-        The overlap that the marginals expect.
+        The overlap that the marginals expect, over all nodes.
+    certainty, isolated_nodes
+        The mean probability of the nodes that have edges, and how many have none. Those are only guessed.
     detectability
         Whether the groups beat chance.
     edge_use
@@ -58,6 +61,8 @@ class Grouping(Fit):
     levels: list[Fit] = field(repr=False)
     ids: Any = field(repr=False)
     estimated_overlap: float
+    certainty: float
+    isolated_nodes: int
     detectability: Verdict
     edge_use: EdgeUse
     weights_mattered: bool | None
@@ -131,19 +136,21 @@ def find_groups(
     return replace(finding, stopped_at_max_groups=stopped), structured
 
 
-def describe(found: Found, control: Control, *, learnt: bool = True) -> Grouping:
+def describe(found: Found, most: int | None, control: Control, *, learnt: bool = True) -> Grouping:
     """Make an answer of what was found.
 
     Parameters
     ----------
     found
         The graph, its scores, the fits to it, and whether they beat chance.
+    most
+        The most groups that the caller allowed.
     control
         Says whether the time ran out.
     learnt
         False if the model was given and held.
     """
-    meaning, scorer, finding, structured = found
+    meaning, scorer, finding, structured, _ = found
     graph, corrected = meaning.graph, finding.levels[0].counts.degree_corrected
     moment = scorer.degrees.weight_moment if corrected else 1.0
     exponent = round(exponent_with_moment(moment), 2) if learnt and corrected else None
@@ -162,18 +169,27 @@ def describe(found: Found, control: Control, *, learnt: bool = True) -> Grouping
     # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
     model = fit.model or dense_model(graph, fit.counts.joined(fit.coarse(MAX_GROUPS)))
     kesten_stigum, eigenvalues = threshold(model, moment)
-    phase: Phase
-    if structured:
-        phase, explanation = "easy", verdict.explain_structure(fit.certainty, fit.guessing, fit.converged)
+    linked = meaning.linked
+    certainty = float(fit.probability.mean(dtype=float, where=linked))
+    if found.is_continuum:
+        phase, conclusion, explanation = verdict.CONTINUUM
+    elif structured:
+        phase, conclusion, explanation = verdict.of_structure(
+            certainty, _guessing(fit, linked), fit.stability, fit.converged
+        )
+    elif fit.groups == graph.side_count and most is not None and most < graph.fewest_groups:
+        phase, conclusion, explanation = verdict.NONE_ALLOWED
     else:
-        phase, explanation = _why_no_structure(model, kesten_stigum, learnt, control)
+        phase, conclusion, explanation = _why_no_structure(model, kesten_stigum, learnt, control)
     gain = -fit.free_energy - scorer.null(corrected) / graph.node_count
     return Grouping(
         **{part.name: getattr(fit, part.name) for part in fields(Fit)},
         levels=levels,
         ids=graph.ids,
-        estimated_overlap=estimated_overlap(fit.certainty, fit.guessing) if structured or not learnt else 0.0,
-        detectability=Verdict(phase, kesten_stigum, eigenvalues, gain, explanation),
+        estimated_overlap=estimated_overlap(fit.expected_accuracy, fit.guessing) if structured or not learnt else 0.0,
+        detectability=Verdict(phase, kesten_stigum, eigenvalues, gain, explanation, conclusion=conclusion),
+        certainty=certainty,
+        isolated_nodes=graph.node_count - int(np.count_nonzero(linked)),
         edge_use=meaning.use,
         weights_mattered=have_mattered(found),
         candidates=finding.candidates,
@@ -181,15 +197,23 @@ def describe(found: Found, control: Control, *, learnt: bool = True) -> Grouping
     )
 
 
-def _why_no_structure(model: Model, kesten_stigum: float, learnt: bool, control: Control) -> tuple[Phase, str]:
+def _guessing(fit: Fit, linked: Array) -> float:
+    """The accuracy of guessing, among the `linked` nodes. A model's groups of low degree hold more of the others."""
+    if fit.memberships.candidates is not None or linked.all():
+        return fit.guessing
+    sizes = fit.shares * len(linked) - fit.memberships.probabilities[~linked].sum(axis=0, dtype=float)
+    return guessing(sizes / sizes.sum(), fit.counts.sides)
+
+
+def _why_no_structure(model: Model, kesten_stigum: float, learnt: bool, control: Control) -> Outcome:
     if control.cut_short:
-        return "undetectable", verdict.OUT_OF_TIME
+        return verdict.OUT_OF_TIME
     if model.groups == len(model.on_side):
-        return "undetectable", verdict.NO_GROUPS if model.sides is None else verdict.SIDES_ALONE
+        return verdict.NO_GROUPS if model.sides is None else verdict.SIDES_ALONE
     if learnt:
-        return "undetectable", verdict.LEARNT_FROM_NOISE
+        return verdict.LEARNT_FROM_NOISE
     if kesten_stigum > 1:
-        return "undetectable", verdict.UNSUITED_MODEL
-    if forecast(model, None, 0, control.quiet()).phase == "hard":
-        return "hard", verdict.HARD_MODEL
-    return "undetectable", verdict.FAINT_MODEL
+        return verdict.UNSUITED_MODEL
+    outcomes = {"hard": verdict.HARD_MODEL, "undetectable": verdict.FAINT_MODEL, "easy": verdict.UNSUITED_MODEL}
+    phase = forecast(model, None, 0, control.quiet()).phase
+    return verdict.OUT_OF_TIME if control.expired() else outcomes[phase]

@@ -1,24 +1,81 @@
 """Whether groups can be found, and the sentences that say so."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Phase = Literal["easy", "hard", "undetectable"]
 
-OUT_OF_TIME = (
-    "The time limit came before any groups were found, which does not show that there are none. Allow more time."
+# A phase is a fact about a model. A conclusion also says how much a search of one graph has shown.
+Conclusion = Literal[
+    "groups",  # they can be found
+    "no_natural_groups",  # there is structure, but any groups are arbitrary cuts of it
+    "too_faint",  # there is structure, but it places the nodes no better than guessing
+    "none_found",  # the search found none, which does not show that there are none
+    "out_of_reach",  # the model's groups are there, but no known fast method finds them
+    "impossible",  # no method can find the model's groups
+    "untested",
+]
+CONCLUSIONS: dict[Phase, Conclusion] = {"easy": "groups", "hard": "out_of_reach", "undetectable": "impossible"}
+NOTICEABLE_OVERLAP = 0.02
+STABLE = 0.95
+
+
+class Outcome(NamedTuple):
+    """The part of a verdict that people read."""
+
+    phase: Phase
+    conclusion: Conclusion
+    explanation: str
+
+
+_MAY_HIDE = "Groups that are too faint for it, or that no known fast method finds, may still be there."
+OUT_OF_TIME = Outcome(
+    "undetectable",
+    "untested",
+    "The time limit came before the search had ended, so this says nothing about groups. Allow more time.",
 )
-NO_GROUPS = "No groups were found: this graph cannot be told from a random one with the same degrees."
-SIDES_ALONE = (
-    "No groups were found beyond the two sides: this graph cannot be told from a random two-sided one with the same "
-    "degrees."
+NONE_ALLOWED = Outcome(
+    "undetectable",
+    "untested",
+    "Nothing was tested, as too few groups were allowed to show any. Allow more, or leave their number open.",
 )
-LEARNT_FROM_NOISE = "Do not trust these groups: a random graph with the same degrees gives groups that fit as well."
-UNSUITED_MODEL = "Do not trust these groups: the given model explains this graph no better than a random graph does."
-HARD_MODEL = (
-    "Do not trust these groups. The model's groups are there, but no known fast method finds them better than guessing."
+NO_GROUPS = Outcome(
+    "undetectable",
+    "none_found",
+    f"The search found no groups that fit better than those in a random graph with the same degrees. {_MAY_HIDE}",
 )
-FAINT_MODEL = "Do not trust these groups. They are too faint, under the given model, to be told from chance."
+SIDES_ALONE = NO_GROUPS._replace(
+    explanation="Beyond the two sides, the search found no groups that fit better than those in a random two-sided "
+    f"graph with the same degrees. {_MAY_HIDE}"
+)
+LEARNT_FROM_NOISE = NO_GROUPS._replace(
+    explanation="Do not trust these groups: a random graph with the same degrees gives groups that fit as well."
+)
+UNSUITED_MODEL = NO_GROUPS._replace(
+    explanation="Do not trust these groups: the given model explains this graph no better than a random graph does."
+)
+HARD_MODEL = Outcome(
+    "hard",
+    "out_of_reach",
+    "Do not trust these groups. The model's groups are there, but no known fast method finds them.",
+)
+FAINT_MODEL = Outcome(
+    "undetectable",
+    "impossible",
+    "Do not trust these groups. If the given model is right, they are too faint for any method to find.",
+)
+CONTINUUM = Outcome(
+    "easy",
+    "no_natural_groups",
+    "The graph has structure beyond chance, but no natural groups. It is continuous, like a ring, a grid or one cloud "
+    "of points: these groups are patches of it, and other borders would do as well.",
+)
+TOO_FAINT = Outcome(
+    "easy",
+    "too_faint",
+    "Do not trust single nodes' groups. The graph is not a random one, but its edges say too little of each node to "
+    "place it better than by guessing the largest group.",
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +87,7 @@ class Verdict:
     eigenvalues: list[float]
     free_energy_gain: float  # f₀ − f
     explanation: str
+    conclusion: Conclusion = field(kw_only=True)
 
 
 def explain_model(phase: Phase, reached: float, best: float, chance: float, *, uneven: bool, converged: bool) -> str:
@@ -57,13 +115,30 @@ def explain_model(phase: Phase, reached: float, best: float, chance: float, *, u
     return text + (" The groups differ in degree, so degree alone already tells them apart in part." if uneven else "")
 
 
-def explain_structure(certainty: float, chance: float, converged: bool) -> str:
-    """Of a fit that beat chance: its `certainty`, the accuracy of `chance`, and whether it `converged`."""
-    return (
-        "The graph has structure beyond chance. "
-        f"If the model suits it, about {_percent(certainty)} of the nodes are in the "
-        f"right group, against {_percent(chance)} by guessing"
-    ) + ("." if converged else "; the run had not settled, so take the probabilities as rough.")
+def of_structure(certainty: float, chance: float, stability: float | None, converged: bool) -> Outcome:
+    """Of a fit that beat chance: its `certainty`, the accuracy of `chance`, its `stability`, and if it `converged`."""
+    if certainty - chance <= NOTICEABLE_OVERLAP * (1 - chance):
+        return TOO_FAINT
+    right, guessed = _percents(certainty, chance)
+    text = (
+        f"The graph has structure beyond chance. If the model suits it, about {right} of the nodes with edges are in "
+        f"the right group, against {guessed} by guessing."
+    )
+    if stability is None:
+        text += " There was no time to compare other fits, so the probabilities may be too high."
+    elif stability < STABLE:
+        text += f" Other fits are about as good: one of those would move about {_percent(1 - stability)} of the nodes."
+    return Outcome(
+        "easy", "groups", text + ("" if converged else " The run had not settled, so the figures are rough.")
+    )
+
+
+def _percents(higher: float, lower: float) -> tuple[str, str]:
+    """With as many digits as it takes to tell them apart."""
+    texts, digits = (_percent(higher), _percent(lower)), 1
+    while higher > lower and float(texts[0][:-1]) <= float(texts[1][:-1]):
+        texts, digits = (f"{higher:.{digits}%}", f"{lower:.{digits}%}"), digits + 1
+    return texts
 
 
 def _percent(share: float) -> str:

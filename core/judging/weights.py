@@ -1,8 +1,6 @@
 """Whether a graph's weights say anything of its groups. If not, the answer is the one without them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +8,9 @@ from core.fitting.blockstate import BlockState, Setting
 from core.fitting.meaning import Meaning, Weights, interpret
 from core.fitting.slices import are_slices, lone_module, share_of_sizes
 from core.fitting.spectrum import embed, views_of
+from core.judging.found import Found, Search, heeding_hubs
 from core.searching.evidence import evidence
-from core.searching.score import NOISE_MARGIN, Scorer
-from core.searching.search import Finding
+from core.searching.score import NOISE_MARGIN
 from core.things.control import Control
 from core.things.counts import Counts
 from core.things.fit import Fit
@@ -21,27 +19,10 @@ from core.things.model import MAX_GROUPS, Model
 from core.things.weight_classes import Sizes
 
 
-class Found(NamedTuple):
-    """What a search found in a graph as one model sees it, and whether that beats chance."""
-
-    meaning: Meaning
-    scorer: Scorer
-    finding: Finding
-    structured: bool
-
-    @property
-    def chief_levels(self) -> list[Fit]:
-        """The finest and the recommended."""
-        return [self.finding.levels[place] for place in sorted({0, self.finding.recommended})]
-
-
-Search = Callable[[Meaning, Finding | None], Found]  # from nothing, or from what an earlier one found
-
-
 def search_with_weights(graph: Graph, weights: Weights, model: Model | None, search: Search, control: Control) -> Found:
     """Run `search` on `graph` under `control`, with the `weights` as asked, or as a `model` has them."""
     control.report("reading the edges", 0.02)
-    meaning = interpret(graph, weights, model)
+    meaning, search = interpret(graph, weights, model), heeding_hubs(search)
     if meaning.with_weights is None or meaning.use.weights not in ("used", "bins"):
         return search(meaning, None)
     weighing = _Weighing(graph, meaning.with_weights, weights, model, search, control)

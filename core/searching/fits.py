@@ -35,13 +35,14 @@ def fit_of_run(
         assignment = _with_no_group_empty(assignment, marginals, run.model)
         order = np.lexsort((-run.model.group_sizes, -np.bincount(assignment, minlength=groups)))
         marginals, assignment = marginals.take(order, axis=1), np.argsort(order).astype(np.int32).take(assignment)
+    model = replace(run.model.reordered(order), edge_labels=graph.edge_labels)
     setting = Setting(graph, run.model.degree_corrected, np.random.default_rng(0), control)
     counts = Counts.of_model(run.implied.reordered(order), graph.node_count)
     return Fit(
-        memberships=Memberships(groups, assignment, marginals),
+        memberships=Memberships(groups, assignment, marginals, sides=model.sides),
         merges=BlockState.of_counts(setting, counts).merge_order(aim="likelihood"),
         counts=counts,
-        model=replace(run.model.reordered(order), edge_labels=graph.edge_labels),
+        model=model,
         evidence=scorer.evidence(run),
         free_energy=-run.log_likelihood / graph.node_count,
         converged=run.converged and not control.cut_short,

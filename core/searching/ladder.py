@@ -114,18 +114,23 @@ def with_exactly(groups: int, state: BlockState) -> BlockState:
 def sharpened(rung: Rung, aim: Aim) -> Rung:
     """The peak near `rung`. The rungs are far apart, and a step down may have joined groups that are distinct.
 
-    So split every group for this `aim`, and join again only while the evidence rises. Repeat that while it pays.
+    So `recut` it for this `aim`, while that pays.
     """
     # A random cut can miss, so where that is cheap it has more tries.
     tries = 3 if aim == "communities" and rung.state.setting.graph.edge_count <= THOROUGH_UP_TO else 1
     while tries and not rung.state.setting.control.expired():
-        state = (rung.state.bisected() if aim == "communities" else rung.state.opposed()).moved(aim, (1, *STIR))
-        for _ in range(2):
-            state = joined_while_better(state, aim, lambda one: evidence(one.counts())).moved(aim, STIR)
-        trial = Rung.of(state)
+        trial = Rung.of(recut(rung.state, aim))
         tries -= has_settled(rung, trial) or trial.evidence <= rung.evidence
         rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
+
+
+def recut(state: BlockState, aim: Aim) -> BlockState:
+    """Split every group of `state` for this `aim`, and join again only while the evidence rises."""
+    state = (state.bisected() if aim == "communities" else state.opposed()).moved(aim, (1, *STIR))
+    for _ in range(2):
+        state = joined_while_better(state, aim, lambda one: evidence(one.counts())).moved(aim, STIR)
+    return state
 
 
 def has_settled(before: Rung, after: Rung) -> bool:

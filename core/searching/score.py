@@ -1,6 +1,8 @@
 """The one score by which fits to a graph are compared: their evidence, in nats."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,6 +11,7 @@ from core.fitting.beliefs import Marginals
 from core.fitting.degrees import Degrees
 from core.fitting.learning import Run
 from core.fitting.likelihood import MIN_ABSENCE, counts_absence, gain_of_repeats, one_group, parameter_count
+from core.kernels.triangles import closure
 from core.searching.evidence import evidence, likelihood
 from core.things.counts import Counts
 from core.things.graph import Graph
@@ -17,6 +20,7 @@ from core.things.model import Model
 NOISE_MARGIN = 3.0  # nats. By Markov's inequality, a likelihood ratio of e³ comes by chance at most once in 20 times
 TIE = 1.0  # nats: scores this close go to the fewer groups
 UNSETTLED = 2e-5  # the log-likelihood, for each node, that a fit may still be short of at its tolerance
+EXTRA_TRIANGLES, HUB_TRIANGLES = 0.01, 0.05  # shares of the paths of two edges that are closed
 
 
 @dataclass(frozen=True, order=True)
@@ -48,6 +52,22 @@ class Scorer:
     def corrects_first(self) -> bool:
         """Whether the first model to try is degree-corrected."""
         return self.degrees.uneven if self.degree_corrected is None else self.degree_corrected
+
+    @cached_property
+    def has_short_cycles(self) -> bool:
+        """Whether the graph has more triangles than its degrees explain, or hubs that close many.
+
+        Two sides have no triangles. But real ones have uneven degrees.
+        """
+        graph = self.graph
+        if graph.dense and graph.weight_classes:  # the heavy edges may have them, as correlations do
+            return True
+        if graph.side is not None:
+            return graph.dense or self.degrees.uneven
+        paths, closed, expected = closure(graph)
+        if closed - expected > EXTRA_TRIANGLES * paths + 3 * math.sqrt(expected):
+            return True
+        return expected > HUB_TRIANGLES * paths and not graph.dense and self.degrees.uneven
 
     def one_group(self) -> Run:
         """The fit without structure."""

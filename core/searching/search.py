@@ -4,15 +4,13 @@ The spectrum finds a few faint groups in a graph that is locally a tree, where n
 clear ones. A graph with short cycles goes to the ladder first, and any other to the spectrum.
 """
 
-import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from core.fitting.blockstate import BlockState, Setting
+from core.fitting.blockstate import Aim, BlockState, Setting
 from core.fitting.learning import Run, Start, start_from_groups
 from core.fitting.meaning import affordable_groups
-from core.kernels.triangles import closure
 from core.searching import ladder, scales
 from core.searching.climb import Climb, Effort
 from core.searching.fits import fit_of_run, fit_of_state
@@ -26,7 +24,6 @@ from core.things.arrays import Ints
 from core.things.counts import Counts
 from core.things.fit import Fit
 
-EXTRA_TRIANGLES, HUB_TRIANGLES = 0.01, 0.05  # shares of the paths of two edges that are closed
 CLEAR = 0.98  # the mean probability of the nodes' own groups
 
 
@@ -46,6 +43,8 @@ class Finding:
         All that was scored.
     stopped_at_max_groups
         Whether the graph may support more groups than were allowed.
+    sharp_for
+        If the ladder found groups as distinct as planted ones: the aim that suits them.
     """
 
     levels: list[Fit]
@@ -54,27 +53,12 @@ class Finding:
     shown: int = 1
     candidates: list[Candidate] = field(default_factory=list)
     stopped_at_max_groups: bool = False
+    sharp_for: Aim | None = None
 
     @property
     def offer(self) -> Offer:
         """Its levels."""
         return Offer(self.levels, self.recommended)
-
-
-def has_short_cycles(scorer: Scorer) -> bool:
-    """Whether the graph of `scorer` has more triangles than its degrees explain, or hubs that close many.
-
-    Two sides have no triangles. But real ones have uneven degrees.
-    """
-    graph = scorer.graph
-    if graph.dense and graph.weight_classes:  # the heavy edges may have them, as correlations do
-        return True
-    if graph.side is not None:
-        return graph.dense or scorer.degrees.uneven
-    paths, closed, expected = closure(graph)
-    if closed - expected > EXTRA_TRIANGLES * paths + 3 * math.sqrt(expected):
-        return True
-    return expected > HUB_TRIANGLES * paths and not scorer.graph.dense and scorer.degrees.uneven
 
 
 class Search:
@@ -121,7 +105,7 @@ class Search:
         is_complete = self._graph.label_count == 1 and self._graph.density == 1
         if is_complete or max_groups < self._graph.fewest_groups:
             return self.nothing()
-        most, is_treelike = min(max_groups, self._most_dense), not has_short_cycles(self._scorer)
+        most, is_treelike = min(max_groups, self._most_dense), not self._scorer.has_short_cycles
         is_even, wants_few = not self._scorer.degrees.uneven, max_groups <= min(FEW_GROUPS, most)
         starts = self._starts(most if is_treelike and is_even else min(most, FEW_GROUPS))
         if (is_treelike and (wants_few or not starts.is_crowded)) or (wants_few and not self._ladder_fits):
@@ -142,7 +126,7 @@ class Search:
             return self.nothing()
         offer, rungs = self._levels.of_ladder(found_by_ladder, max_groups)
         self._note(rungs)
-        return Finding(*offer, finest, 1, self._tried(True))
+        return Finding(*offer, finest, 1, self._tried(True), sharp_for=found_by_ladder.aim if is_sharp else None)
 
     def unlimited(self) -> tuple[Ints, Counts]:
         """The finest groups of the ladder, however many, and their counts."""
@@ -213,4 +197,4 @@ class Search:
     def _fixed(self, groups: int, finest: Finest) -> Finding:
         state = ladder.with_exactly(groups, finest.rung.state).moved(finest.aim, SETTLE, keep_all=True)
         fit = fit_of_state(self._scorer, state, finest.aim, self._effort.schedule)
-        return Finding([fit], 0, finest.rung, 1, self._tried(False))
+        return Finding([fit], 0, finest.rung, 1, self._tried(False), sharp_for=finest.aim if finest.is_sharp else None)

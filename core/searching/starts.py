@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from core.fitting.blockstate import BlockState, Setting
+from core.fitting.label_weights import weigh_labels
 from core.fitting.learning import Run, Start, start_from_groups, start_from_noise
 from core.fitting.likelihood import model_of_assignment
-from core.fitting.spectrum import Embedding, embed, views_of
+from core.fitting.spectrum import Embedding, View, embed, views_of
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.counts import Counts
@@ -20,6 +21,7 @@ from core.things.model import MAX_GROUPS, Model
 from core.things.weight_classes import class_scores
 
 HELD_SWEEPS = 12  # for a hint of new groups to grow before EM looks
+CLEAR_VALUE = 1.05  # over the edge of the noise, which is cλ² of about 2. Fainter groups need the labels weighed
 PAST_THRESHOLD = 1.8  # the cλ² of a start that knows nothing of the graph
 
 
@@ -28,6 +30,7 @@ class Starts:
 
     def __init__(self, graph: Graph, least: int, most: int, rng: np.random.Generator, control: Control) -> None:
         self._graph, self._range, self._rng, self._control = graph, (least, most), rng, control
+        self._label_weights: Floats | None = None
 
     @classmethod
     def for_groups(cls, graph: Graph, groups: int, rng: np.random.Generator, control: Control) -> "Starts":
@@ -39,6 +42,11 @@ class Starts:
         self._control.report("looking at the spectrum", 0.05)
         graph = self._graph
         found = [embed(graph, *self._range, self._rng, self._control, view=view) for view in views_of(graph)]
+        is_clear = any((one.values[graph.side_count :] > CLEAR_VALUE).any() for one in found)
+        has_labels = graph.label_count > 1 and not graph.weight_classes and not graph.dense
+        if has_labels and not is_clear and (weighed := weigh_labels(graph, self._rng, self._control)):
+            view, self._label_weights = View("pooled", True, weighed), np.array(weighed.weights)
+            found.insert(0, embed(graph, *self._range, self._rng, self._control, view=view))
         return sorted(found, key=lambda embedding: -embedding.count)
 
     @property
@@ -122,6 +130,8 @@ class Starts:
         leanings = np.full(labels, (-1.0) ** turn)
         if self._graph.weight_classes and turn % 4 < 2:
             leanings *= class_scores(self._graph.weight_classes)
+        elif self._label_weights is not None and turn % 4 < 2:
+            leanings *= self._label_weights
         elif labels > 1 and turn % 4 < 2:
             alternating = np.arange(labels) % 2 * 2 - 1
             leanings *= self._rng.permutation(alternating) if turn > 1 else alternating

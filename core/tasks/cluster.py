@@ -12,15 +12,16 @@ from core.fitting.partition import Partition
 from core.fitting.spectrum import Embedding, View, embed
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance, lead_over_chance
+from core.judging.found import Found, doubted
 from core.judging.grouping import Grouping, check_groups, describe, find_groups
 from core.judging.recovery import recovery
-from core.judging.weights import Found, search_with_weights
+from core.judging.weights import search_with_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort, default_starts
 from core.searching.fits import fit_of_run
 from core.searching.memory import FEW_GROUPS, MOST_DENSE, most_dense_groups, weights_memory
 from core.searching.score import Candidate, Scorer
-from core.searching.search import Finding, has_short_cycles
+from core.searching.search import Finding
 from core.things.control import Control
 from core.things.errors import InputError, LimitError
 from core.things.graph import Graph
@@ -84,7 +85,9 @@ def cluster(
         return Found(meaning, scorer, *by_iac or find_groups(scorer, groups, max_groups, effort, rng, memory, earlier))
 
     with reproducible():
-        grouping = describe(search_with_weights(graph, weights, None, search, control), control)
+        found = search_with_weights(graph, weights, None, search, control)
+        found = doubted(found, groups, Effort(Schedule.usual(found.meaning.graph, control)), seed)
+        grouping = describe(found, groups or max_groups, control)
     return replace(grouping, recovery=recovery(grouping.model, graph.node_count) if grouping.model else None)
 
 
@@ -118,7 +121,7 @@ def _by_iac(
     )
     if not must and (graph.side is not None or graph.weight_classes):
         return None
-    if not must and ((groups or 1) > most or (not graph.dense and (scorer.degrees.uneven or has_short_cycles(scorer)))):
+    if not must and ((groups or 1) > most or (not graph.dense and (scorer.degrees.uneven or scorer.has_short_cycles))):
         return None
     limit = groups or min(max_groups or most, most)
     control.report("looking at the spectrum", 0.05)

@@ -11,8 +11,9 @@ from core.fitting.learning import Schedule, Start, learn, propagate, start_from_
 from core.fitting.meaning import Meaning, Weights, affordable_groups
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance
+from core.judging.found import Found, doubted
 from core.judging.grouping import Grouping, check_groups, describe, find_groups
-from core.judging.weights import Found, search_with_weights
+from core.judging.weights import search_with_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort
 from core.searching.fits import fit_of_run
@@ -105,10 +106,12 @@ def infer(
 
     with reproducible():
         found = search_with_weights(graph, weights, model, search, control)
+        effort = effort_for(found.meaning.graph)
+        found = doubted(found, found.finding.levels[0].model if model else groups, effort, seed)
         if method == "mean_field":
-            schedule = effort_for(found.meaning.graph).schedule
-            found = _by_mean_field(found, schedule, np.random.default_rng(seed), keep_order=model is not None)
-        return describe(found, control, learnt=model is None or learn_model)
+            found = _by_mean_field(found, effort.schedule, np.random.default_rng(seed), keep_order=model is not None)
+        most = model.groups if model else groups or max_groups
+        return describe(found, most, control, learnt=model is None or learn_model)
 
 
 def _with_model(meaning: Meaning, model: Model, learnt: bool, effort: Effort, rng: np.random.Generator) -> Found:
@@ -141,7 +144,7 @@ def check_request(graph: Graph, groups: int | None, model: Model | None, degree_
 
 def _by_mean_field(found: Found, schedule: Schedule, rng: np.random.Generator, keep_order: bool) -> Found:
     """Mean field's marginals, under the model that belief propagation gave the recommended level."""
-    _, scorer, finding, structured = found
+    scorer, finding, structured = found.scorer, found.finding, found.structured
     graph, fit = scorer.graph, finding.levels[finding.recommended]
     if fit.model is None or fit.groups == graph.side_count:
         return found
@@ -150,5 +153,5 @@ def _by_mean_field(found: Found, schedule: Schedule, rng: np.random.Generator, k
     )
     naive = propagate(graph, start, schedule, cavity=False)
     naive = replace(naive, log_likelihood=-fit.free_energy * graph.node_count)
-    levels = [fit_of_run(scorer, naive, schedule.control, keep_order=keep_order)]
-    return found._replace(finding=replace(finding, levels=levels, recommended=0))
+    level = fit_of_run(scorer, naive, schedule.control, keep_order=keep_order)
+    return found.with_levels([replace(level, stability=fit.stability)], 0)

@@ -14,6 +14,7 @@ from core.things.model import Model, joined_sides, on_side
 from core.things.scores import guessing
 
 LIKELIEST_FEW = 4
+ROUNDING = 1e-5  # of a row of probabilities, in float32
 NO_GROUP = -1  # fills a row of candidates that has fewer than its length, with a probability of zero
 
 
@@ -30,11 +31,12 @@ class Memberships:
     probabilities
         A row for each node. Without `candidates`, a column for each group.
     candidates
-        The few groups that the row's probabilities belong to, the likeliest first.
+        The few groups that the row's probabilities belong to, the likeliest first. What those leave of 1 is spread
+        evenly over all the groups of the node's side.
     prior
         With `candidates`: the probabilities of a node that has none, as it has no edges.
     sides
-        With `candidates`, in a two-sided graph: each group's side. The prior then sums to 1 on each side.
+        In a two-sided graph: each group's side. The prior then sums to 1 on each side.
     """
 
     groups: int
@@ -76,13 +78,40 @@ class Memberships:
         """Each node's, of its own group."""
         if self.candidates is None or self.prior is None:
             return np.take_along_axis(self.probabilities, self.assignment[:, None], axis=1)[:, 0]
-        return np.where(self.candidates[:, 0] == NO_GROUP, self.prior[self.assignment], self.probabilities[:, 0])
+        own = self.probabilities[:, 0] + self._evenly(self._left_over())
+        return np.where(self.candidates[:, 0] == NO_GROUP, self.prior[self.assignment], own)
+
+    @property
+    def columns(self) -> Ints:
+        """The group of each of the `probabilities`."""
+        return np.arange(self.groups)[None] if self.candidates is None else self.candidates
+
+    @property
+    def choices(self) -> Ints:
+        """For each node, or for all: the number of groups that it could be in."""
+        return np.array([self.groups]) if self.sides is None else np.bincount(self.sides)[self.sides][self.assignment]
+
+    def spread(self, shares: Floats) -> Floats:
+        """Nodes × groups: each node's entry in `shares`, in equal parts for the groups that it could be in."""
+        could_be = np.ones(self.groups, bool) if self.sides is None else self.sides == self.sides[self.assignment, None]
+        return np.asarray(self._evenly(shares)[:, None] * could_be)
+
+    def of_candidates(self) -> Floats:
+        """The whole probability of each of the `columns`."""
+        return np.asarray(self.probabilities + self._evenly(self._left_over())[:, None] * (self.columns != NO_GROUP))
+
+    def _evenly(self, shares: Floats) -> Floats:
+        return np.asarray(np.divide(shares, self.choices, dtype=np.float32))
+
+    def _left_over(self) -> Floats:
+        left = 1 - np.einsum("nk->n", self.probabilities)
+        return np.asarray(left * (left > ROUNDING))
 
     def table(self) -> Floats:
-        """Nodes × groups. Where only the likeliest few are kept, the others get zero."""
+        """Nodes × groups."""
         if self.candidates is None:
             return self.probabilities
-        table, nodes = np.zeros((len(self), self.groups), np.float32), np.arange(len(self))
+        table, nodes = self.spread(self._left_over()), np.arange(len(self))
         for groups, probabilities in zip(self.candidates.T, self.probabilities.T, strict=True):
             table[nodes, groups] += probabilities
         is_alone = self.candidates[:, 0] == NO_GROUP
@@ -93,15 +122,15 @@ class Memberships:
 
     def joined(self, coarse: Ints) -> "Memberships":
         """Once each group a is part of the group `coarse[a]`. Each node goes to its likeliest of those."""
-        groups = int(coarse.max()) + 1
+        groups, sides = int(coarse.max()) + 1, joined_sides(self.sides, coarse)
         if self.candidates is None or self.prior is None:
             table = np.minimum(self.probabilities @ np.eye(groups, dtype=np.float32)[coarse], 1)
-            return Memberships(groups, table.argmax(axis=1).astype(np.int32), table)
+            return Memberships(groups, table.argmax(axis=1).astype(np.int32), table, sides=sides)
         candidates: Ints = np.append(coarse, NO_GROUP).astype(np.int32)[self.candidates]
         probabilities = self.probabilities
         if groups < self.groups:
             candidates, probabilities = _pooled(candidates, probabilities)
-        prior, sides = np.bincount(coarse, self.prior).astype(np.float32), joined_sides(self.sides, coarse)
+        prior = np.bincount(coarse, self.prior).astype(np.float32)
         node_sides = None if self.sides is None else self.sides[self.assignment]
         return Memberships.of_few(candidates, probabilities, prior, sides, node_sides)
 
@@ -215,6 +244,8 @@ class Fit(Partitioning):
         For each group, the group of the next coarser level that holds most of its nodes. None on the coarsest.
     typical_weights
         Those of its blocks, unless the weights were ignored.
+    stability
+        The share of the nodes with edges that an independent fit puts in the matching group. None if time ran out.
     """
 
     counts: Counts = field(repr=False)
@@ -225,6 +256,7 @@ class Fit(Partitioning):
     sweeps: int
     parents: Ints | None = field(repr=False)
     typical_weights: BlockWeights | None = field(default=None, repr=False, kw_only=True)
+    stability: float | None = field(default=None, kw_only=True)
 
     @property
     def shares(self) -> Floats:
@@ -242,6 +274,6 @@ class Fit(Partitioning):
         return None if self.counts.sides is None else self.counts.on_side.sum(axis=1).tolist()
 
     @cached_property
-    def certainty(self) -> float:
+    def expected_accuracy(self) -> float:
         """The mean probability of the nodes' own groups."""
         return float(self.probability.mean(dtype=float))

@@ -59,7 +59,7 @@ def score(table: sparse.coo_array, *, matched: bool = True) -> Scores:
     """
     cells, total = table.data.astype(float), float(table.data.sum())
     classes, groups = np.bincount(table.row, cells), np.bincount(table.col, cells)
-    accuracy = (_most_matched(table) if matched else float(table.trace())) / total
+    accuracy = float(cells[table.col == (matching(table)[table.row] if matched else table.row)].sum()) / total
     apart = entr(classes / total).sum() + entr(groups / total).sum()
     nmi = 2 * (apart - entr(cells / total).sum()) / apart if apart > 1e-12 else 1.0
     both, in_classes, in_groups = (float(sizes @ (sizes - 1)) for sizes in (cells, classes, groups))
@@ -69,12 +69,16 @@ def score(table: sparse.coo_array, *, matched: bool = True) -> Scores:
     return Scores(overlap_of(accuracy, float(classes.max()) / total), accuracy, float(np.clip(nmi, 0, 1)), ari)
 
 
-def _most_matched(table: sparse.coo_array) -> float:
-    """The sparse matching must match every class, so each gets a column of its own that holds no nodes."""
+def matching(table: sparse.coo_array) -> Ints:
+    """For each class of a confusion `table`, its group or UNKNOWN: the one-to-one pairing in which most nodes agree.
+
+    The sparse matching must match every class, so each gets a column of its own that holds no nodes.
+    """
     (classes, groups), spare = table.shape, np.arange(table.shape[0])
     places = np.r_[table.row, spare].astype(np.int32), np.r_[table.col, groups + spare].astype(np.int32)
     weights = sparse.csr_array((np.r_[table.data + 1.0, np.ones(classes)], places))
-    return float(weights[min_weight_full_bipartite_matching(weights, maximize=True)].sum() - classes)
+    partner = min_weight_full_bipartite_matching(weights, maximize=True)[1]
+    return np.where(partner < groups, partner, UNKNOWN)
 
 
 def guessing(group_sizes: Floats, sides: Ints | None) -> float:

@@ -14,7 +14,7 @@ from worker.jobs.fields import NodeCount, Table
 from worker.jobs.grouping import SearchRequest, plan_search
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import FittedModel, ModelFields
-from worker.jobs.parts import Part, Phase, Recovery, Verdict
+from worker.jobs.parts import CONCLUSION, Conclusion, Part, Phase, Recovery, Verdict
 
 DEFAULT_MAX_GROUPS = 100  # population dynamics costs the square of their number
 
@@ -31,6 +31,7 @@ class DetectabilityRequest(SearchRequest):
 
 class Forecast(Part):
     phase: Phase
+    conclusion: Conclusion | None = Field(default=None, description=CONCLUSION)
     explanation: str
     kesten_stigum: float = Field(description="cλ². Above 1, belief propagation finds the groups.")
     eigenvalues: list[float]
@@ -78,7 +79,7 @@ def run(request: DetectabilityRequest, work: Work) -> Outcome:
         assert fitted.model
         model, node_count = fitted.model, request.node_count or work.network.graph.node_count
     fields = dict(Forecast.model_validate(detectability(model, node_count, seed=request.seed, control=work.control)))
-    if fitted and fitted.detectability.phase != "easy":  # a model fitted to noise looks detectable
+    if fitted and fitted.detectability.conclusion != "groups":  # a model fitted to noise looks detectable
         fields |= dict(Verdict.model_validate(fitted.detectability), predicted_overlap=0, best_overlap=0, recovery=None)
     fields["converged"] = not work.control.cut_short
     return Outcome(DetectabilityResult(**fields, model=FittedModel.of(model)))

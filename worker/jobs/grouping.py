@@ -62,6 +62,7 @@ class Level(Agreement):
     modularity: float
     free_energy: float
     estimated_overlap: float
+    stability: float | None = None
     converged: bool
     parents: list[int] | None = Field(
         description="For each group, the group of the next level that holds most of its nodes. Null on the last."
@@ -79,6 +80,13 @@ class GroupingResult(Scored):
     sweeps: int
     free_energy: float
     estimated_overlap: float = Field(description="The overlap that the marginals expect. It needs no truth.")
+    certainty: float | None = Field(default=None, description="The mean `probability` of the nodes that have edges.")
+    stability: float | None = Field(
+        default=None,
+        description="The share of the nodes with edges that an independent fit would put in the matching group. "
+        "Null if the time ran out.",
+    )
+    isolated_nodes: int | None = Field(default=None, description="Those without edges, whose groups are only guessed.")
     detectability: Verdict
     edges: EdgeUse = Field(description="What was used of the edges, and what was ignored.")
     weights_mattered: bool | None = Field(
@@ -124,7 +132,8 @@ def _level(fit: Fit, scores: Scored) -> Level:
         evidence=fit.evidence,
         modularity=fit.counts.modularity,
         free_energy=fit.free_energy,
-        estimated_overlap=estimated_overlap(fit.certainty, fit.guessing),
+        estimated_overlap=estimated_overlap(fit.expected_accuracy, fit.guessing),
+        stability=fit.stability,
         converged=fit.converged,
         parents=None if fit.parents is None else fit.parents.tolist(),
         model=sent_model(fit),
@@ -137,8 +146,13 @@ def _notes(grouping: Grouping, cut_short: bool, model_given: bool) -> Iterator[s
     use = grouping.edge_use
     if cut_short:
         yield "The time limit was reached: this is the best answer so far."
-    if use.universal_hubs == "ignored":
-        yield "The edges of nodes that link to nearly all others were left out: they tell nothing of groups."
+    if (isolated := grouping.isolated_nodes) and grouping.groups > len(grouping.counts.on_side):
+        yield (
+            f"{isolated:,} {'node has' if isolated == 1 else 'nodes have'} no edge. Nothing shows the group of "
+            "such a node, so it is given the likeliest, and left out of the certainty and the stability."
+        )
+    if use.hubs == "own_rates":
+        yield "A hub that towers over all other nodes was not held to its group's rates: it has its own for each group."
     if use.direction == "ignored" and not model_given:
         yield "Every edge runs both ways, so direction tells nothing, and the model is undirected."
     if use.reciprocity == "discounted":
@@ -182,6 +196,9 @@ def grouping_outcome(
         sweeps=grouping.sweeps,
         free_energy=grouping.free_energy,
         estimated_overlap=grouping.estimated_overlap,
+        certainty=grouping.certainty,
+        stability=grouping.stability,
+        isolated_nodes=grouping.isolated_nodes,
         detectability=Verdict.model_validate(grouping.detectability),
         edges=EdgeUse.model_validate(grouping.edge_use),
         candidates=list(map(Candidate.model_validate, grouping.candidates)),

@@ -6,9 +6,14 @@ Each is filled from core's object by attribute. Where core renames one, the fiel
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 Phase = Literal["easy", "hard", "undetectable"]
+Conclusion = Literal["groups", "no_natural_groups", "too_faint", "none_found", "out_of_reach", "impossible", "untested"]
+CONCLUSION = (
+    "What has been shown. `impossible`: no method can find the model's groups. `none_found`: the search found none, "
+    "though some may be there. `untested`: the options or the time limit left it open. Jobs of release 0.1 have none."
+)
 
 
 class Part(BaseModel):
@@ -17,6 +22,7 @@ class Part(BaseModel):
 
 class Verdict(Part):
     phase: Phase
+    conclusion: Conclusion | None = Field(default=None, description=CONCLUSION)
     kesten_stigum: float = Field(description="cλ². Above 1, belief propagation finds the groups.")
     eigenvalues: list[float]
     free_energy_gain: float = Field(description="How far the free energy is below that of one group, for each node.")
@@ -27,7 +33,10 @@ class EdgeUse(Part):
     direction: Literal["used", "ignored", "none"] = Field(description="Ignored too where every edge runs both ways.")
     labels: Literal["used", "ignored", "none"]
     weights: Literal["used", "signs", "bins", "ignored", "none"]
-    universal_hubs: Literal["ignored", "none"]
+    universal_hubs: Literal["own_rates", "ignored", "none"] = Field(
+        validation_alias=AliasChoices("hubs", "universal_hubs"),
+        description="Whether hubs that tower over all other nodes have rates of their own. Release 0.1 ignored them.",
+    )
     reciprocity: Literal["discounted", "none"] = Field(
         default="none", description="Whether a pair that is linked both ways counted once."
     )

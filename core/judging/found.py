@@ -1,0 +1,93 @@
+"""What a search found, and the steps from there to what can be trusted of it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from core.fitting.blockstate import Setting
+from core.fitting.degrees import has_edges
+from core.fitting.meaning import Meaning
+from core.judging.continuum import is_continuum
+from core.judging.stability import with_rivals
+from core.judging.verdict import STABLE
+from core.searching.climb import Effort
+from core.searching.rivals import rivals_of
+from core.searching.score import Scorer
+from core.searching.search import Finding
+from core.things.fit import Fit
+from core.things.model import Model
+
+
+class Found(NamedTuple):
+    """What a search found in a graph as one model sees it, and whether that beats chance."""
+
+    meaning: Meaning
+    scorer: Scorer
+    finding: Finding
+    structured: bool
+    is_continuum: bool = False
+
+    @property
+    def chief_levels(self) -> list[Fit]:
+        """The finest and the recommended."""
+        return [self.finding.levels[place] for place in sorted({0, self.finding.recommended})]
+
+    def with_levels(self, levels: list[Fit], recommended: int | None = None) -> "Found":
+        """The same with these `levels`, and perhaps another one `recommended`."""
+        place = self.finding.recommended if recommended is None else recommended
+        return self._replace(finding=replace(self.finding, levels=levels, recommended=place))
+
+
+Search = Callable[[Meaning, Finding | None], Found]  # from nothing, or from what an earlier one found
+
+
+def heeding_hubs(search: Search) -> Search:
+    """`search`, done again with the hubs in groups where they show more than the other edges have."""
+
+    def searched(meaning: Meaning, earlier: Finding | None) -> Found:
+        found, hubs = search(meaning, earlier), meaning.hubs
+        if hubs is None or earlier:
+            return found
+        can_hear = found.structured and found.finding.levels[0].memberships.candidates is None
+        marginals = found.finding.levels[0].marginals if can_hear else found.scorer.one_group().marginals.by_node()
+        if hubs.are_explained(marginals) and (can_hear or not hubs.follow_edges()):
+            return found
+        again = search(meaning.with_hubs_in_groups(), None)
+        return again if again.structured else found
+
+    return searched
+
+
+def doubted(found: Found, fixed: int | Model | None, effort: Effort, seed: int) -> Found:
+    """`found` once it has been set beside other fits, which `effort` and `seed` make, and has heard its hubs.
+
+    `fixed` is the number of groups or the model, if the caller gave one.
+    """
+    control, rng, hubs = effort.schedule.control, np.random.default_rng([seed, 1]), found.meaning.hubs
+    if not control.expired():
+        control.report("comparing with other fits", 0.96)
+        quiet = replace(effort, schedule=replace(effort.schedule, control=control.quiet()))
+        rivals, linked = rivals_of(found.scorer, found.finding, fixed, quiet, rng), has_edges(found.scorer.graph)
+        if not control.expired():
+            pairs = zip(found.finding.levels, rivals, strict=True)
+            found = found.with_levels([with_rivals(fit, others, linked) for fit, others in pairs])
+    if found.structured and not isinstance(fixed, Model):
+        corrected = found.finding.levels[0].counts.degree_corrected
+        found = _at_a_natural_level(found, Setting(found.scorer.graph, corrected, rng, control))
+    if hubs and found.structured:
+        levels = found.finding.levels
+        found = found.with_levels([hubs.heard(fit) if fit.memberships.candidates is None else fit for fit in levels])
+    return found
+
+
+def _at_a_natural_level(found: Found, setting: Setting) -> Found:
+    """Clouds that overlap are each cut into patches, and show only at a coarser level."""
+    levels = found.finding.levels
+    if not is_continuum(setting, levels[found.finding.recommended]):
+        return found
+    for place in range(found.finding.recommended + 1, len(levels)):
+        if (levels[place].stability or 0) >= STABLE and not is_continuum(setting, levels[place]):
+            return found.with_levels(levels, place)
+    return found._replace(is_continuum=True)
