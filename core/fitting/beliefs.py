@@ -182,8 +182,9 @@ class Beliefs:
         With `measure`, a `measurement` can follow.
         """
         repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
+        shortcut = self._shortcut[:0] if measure else self._shortcut  # it takes a rounded message to sum to 1
         rules = kernels.Rules(
-            rows(self._matrices), self._shortcut, repulsion, self._safe_run, power, damping, cavity, measure
+            rows(self._matrices), shortcut, repulsion, self._safe_run, power, damping, cavity, measure
         )
         self._totals[3] = 0
         if measure:

@@ -18,7 +18,7 @@ from core.things.control import Control
 from core.things.graph import Graph
 
 LANES = 8
-MOST_ROUNDS = 3  # of so many weightings each
+MOST_ROUNDS = 4  # of so many weightings each
 TRIED_LABELS = 5  # the commonest. The others get their weights once a hint has grown
 BETWEEN_LOOKS = 6  # sweeps
 SWEEPS_PER_LOG = 8  # for each e-fold of the nodes: enough for a hint that grows by a tenth in each step
@@ -26,7 +26,7 @@ FOUND, MEASURED = 5.0, 30.0  # standard errors
 
 
 class LabelWeights(NamedTuple):
-    """What the labels weigh, and how faint the groups are that showed under that."""
+    """What the labels weigh, and the sweeps that it took for groups to show under that."""
 
     weights: tuple[float, ...]
     sweeps: int
@@ -60,7 +60,7 @@ def _spread_out(labels: int, rng: np.random.Generator) -> Floats:
     points = rng.standard_normal((500, labels))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     chosen = [np.full(labels, labels**-0.5)]
-    while len(chosen) < LANES * min(labels - 1, MOST_ROUNDS):
+    while len(chosen) < LANES * min((labels - 1) ** 2, MOST_ROUNDS):
         chosen.append(points[np.abs(points @ np.transpose(chosen)).max(axis=1).argmin()])
     return np.array(chosen)
 
@@ -94,7 +94,8 @@ class _Trial:
             hints = Hints(*map(rows, (self._messages, self._sums, spare, by_kind, *measures)))
             spread_hints(*self._pairs, hints, sweep == BETWEEN_LOOKS)
             self._sums, spare = spare, self._sums
-        if not 1e-2 < (size := np.sqrt(np.einsum("nk,nk->k", self._sums, self._sums) / len(spare))).min() <= size.max() < 1e2:
+        size = np.sqrt(np.einsum("nk,nk->k", self._sums, self._sums) / len(spare))
+        if size.min() < 1e-2 or size.max() > 1e2:
             self._sums /= size + 1e-20
             self._messages /= size + 1e-20
         products, squares = (self._labels.T @ values for values in measures)

@@ -17,7 +17,7 @@ from core.things.arrays import Array, Ints
 class Hints(NamedTuple):
     """Each array has rows of lanes."""
 
-    messages: Array  # two for each pair: from its first node, and from its second
+    messages: Array  # w x, so that w may change between steps. Two for each pair: from its first node, and back
     sums: Array  # s, for each node
     next_sums: Array
     weights: Array  # for each kind of pair, as are the next two
@@ -34,10 +34,10 @@ def spread_hints(first: Ints, second: Ints, kind: Ints, hints: Hints, measure: b
     messages, sums, next_sums = hints.messages, hints.sums, hints.next_sums
     for pair in range(len(first)):
         i, j, weight = first[pair], second[pair], load(hints.weights, kind[pair])
-        onward = (load(sums, i) - weight * load(messages, 2 * pair + 1) + 1e-6) - 1e-6  # or it would fade to denormal
-        back = (load(sums, j) - weight * load(messages, 2 * pair) + 1e-6) - 1e-6
-        store(messages, 2 * pair, onward)
-        store(messages, 2 * pair + 1, back)
+        onward = (load(sums, i) - load(messages, 2 * pair + 1) + 1e-6) - 1e-6  # or it would fade to denormal
+        back = (load(sums, j) - load(messages, 2 * pair) + 1e-6) - 1e-6
+        store(messages, 2 * pair, weight * onward)
+        store(messages, 2 * pair + 1, weight * back)
         store(next_sums, i, load(next_sums, i) + weight * back)
         store(next_sums, j, load(next_sums, j) + weight * onward)
         if measure:

@@ -158,9 +158,12 @@ def _reply_and_measure(
     """As `_reply`, but for a hub too, and with damping, mean field or measuring as the rules ask.
 
     Measuring adds ψ^(k→i) ⊗ ψ^(i→k) / Z^ik to the pair sums, for the M-step. It adds −ln Z^ik to `edge_terms` at the
-    end that is updated first, where Z^ik = Σ_ab c_ab ψ^(i→k)_a ψ^(k→i)_b.
+    end that is updated first, where Z^ik = Σ_ab c_ab ψ^(i→k)_a ψ^(k→i)_b. The other end reads that
+    reply as it was rounded, with a sum that is not quite 1. Where all messages are alike the errors add up, and would
+    pass for structure, so they are taken out.
     """
     messages, opposite, width = state.messages, wiring.opposite, width_of(state.marginals)
+    rounding = filled(state.marginals, 0)
     kept_from, pairs_from = part * (len(state.kept) // PARTS), part * (len(state.pair_sums) // PARTS)
     for slot in range(begin, end):
         _prefetch_reply(slot, wiring, state)
@@ -176,8 +179,10 @@ def _reply_and_measure(
         store(messages, opposite[slot], at_least(reply, SMALLEST_PACKED))
         if rules.measure:
             add_outer(load(messages, slot), state.pair_sums, pairs_from + matrix, without)
-            edge_terms = _plus_log(edge_terms, inverse_z if opposite[slot] > np.int64(slot) else 1.0)
-    return edge_terms
+            is_first = opposite[slot] > np.int64(slot)
+            edge_terms = _plus_log(edge_terms, inverse_z if is_first else 1.0)
+            rounding = rounding + (load(messages, opposite[slot]) - reply) * np.float32(is_first)
+    return LogSum(edge_terms.logs - total(rounding), edge_terms.product)
 
 
 @kernel(allocates=False, inlined=True)
