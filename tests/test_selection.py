@@ -55,7 +55,7 @@ def test_real_graphs_with_edge_labels(shared):
         "labels": "used",
         "sides": "none",
         "weights": "ignored",
-        "universal_hubs": "none",
+        "hubs": "none",
         "reciprocity": "discounted",
     }
 

@@ -95,7 +95,7 @@ def test_a_hub_of_a_million_neighbours(options):
 
     graph, truth = planted(10**6, symmetric(2, 3, 1.64), 1)
     found = infer(np.r_[edges_of(graph), spokes], **options)
-    assert found.edge_use.universal_hubs == "ignored"
+    assert found.edge_use.hubs == "own_rates"
     assert compare(truth, found.assignment[:-1]).overlap == pytest.approx(0.66, abs=0.01)
 
 

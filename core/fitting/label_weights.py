@@ -2,7 +2,7 @@
 
 Label ℓ has c_ℓ edges for each node and the eigenvalue λ_ℓ. With a weight w_ℓ on its edges, a hint grows against the
 noise by (Σ c w λ)² / Σ c w². That reaches the bound Σ c λ² only for w = λ, so faint groups show only under nearly the
-right weights. Many are tried, and the first under which a hint grows gives λ.
+right weights. Many are tried, and those under which a hint grows most give λ.
 """
 
 import math
@@ -18,11 +18,11 @@ from core.things.control import Control
 from core.things.graph import Graph
 
 LANES = 8
-MOST_ROUNDS = 4  # of so many weightings each
+ROUNDS = 6  # of so many weightings each. Two labels need only one
 TRIED_LABELS = 5  # the commonest. The others get their weights once a hint has grown
 BETWEEN_LOOKS = 6  # sweeps
 SWEEPS_PER_LOG = 8  # for each e-fold of the nodes: enough for a hint that grows by a tenth in each step
-FOUND, MEASURED = 5.0, 30.0  # standard errors
+FOUND, BEYOND_DOUBT = 5.0, 25.0  # standard errors. Now and then a hint in noise passes the first
 
 
 class LabelWeights(NamedTuple):
@@ -35,32 +35,40 @@ class LabelWeights(NamedTuple):
 def weigh_labels(graph: Graph, rng: np.random.Generator, control: Control) -> LabelWeights | None:
     """λ_ℓ for the labels of `graph`, up to a factor, from noise that `rng` draws. None if no hint grows in time."""
     trial, tried = _Trial(graph), min(graph.label_count, TRIED_LABELS)
-    patience, directions = SWEEPS_PER_LOG * math.log(graph.node_count), _spread_out(tried, rng)
-    commonest = np.argsort(-graph.label_edges, kind="stable")[:tried]
+    commonest, directions = np.argsort(-graph.label_edges, kind="stable")[:tried], _spread_out(tried, rng)
+    best, strongest = None, FOUND
     for start in range(0, len(directions), LANES):
         weights = np.zeros((graph.label_count, LANES))
         weights[commonest] = directions[start : start + LANES].T / np.sqrt(graph.label_edges[commonest, None])
         trial.start(rng)
-        sweeps, found = 0, False
-        while sweeps < patience * (1 + found) and not control.expired():
-            errors, sweeps = trial.swept(weights), sweeps + BETWEEN_LOOKS
-            strengths = np.sqrt(np.maximum((errors**2).sum(axis=0) - graph.label_count, 0))
-            best = errors[:, strengths.argmax()] * (1 - 1 / np.maximum(errors[:, strengths.argmax()] ** 2, 1))
-            if strengths.max() > FOUND:
-                found, weights = True, np.repeat((best / np.sqrt(graph.label_edges))[:, None], LANES, axis=1)
-            if strengths.max() > MEASURED:
-                break
-        if found:
-            return LabelWeights(tuple(weights[:, 0].tolist()), sweeps)
-    return None
+        grown, strength = _grown(graph, trial, weights, control)
+        if strength > strongest:
+            best, strongest = grown, strength
+        if strongest > BEYOND_DOUBT or control.expired():
+            break
+    return best
+
+
+def _grown(graph: Graph, trial: "_Trial", weights: Floats, control: Control) -> tuple[LabelWeights, float]:
+    """The weights of the lane whose hint grows most, and its strength. A lane that finds one takes λ from it."""
+    patience, sweeps, strength = SWEEPS_PER_LOG * math.log(graph.node_count), 0, 0.0
+    while True:
+        errors, sweeps, earlier = trial.swept(weights), sweeps + BETWEEN_LOOKS, strength
+        strengths = np.sqrt(np.maximum((errors**2).sum(axis=0) - graph.label_count, 0))
+        strength = float(strengths.max())
+        estimates = errors * (1 - 1 / np.maximum(errors**2, 1)) / np.sqrt(graph.label_edges)[:, None]
+        weights = np.where(strengths > FOUND, estimates, weights)
+        is_rising = strength > max(FOUND, 1.1 * earlier)
+        if strength > BEYOND_DOUBT or sweeps > patience * (1 + is_rising) or control.expired():
+            return LabelWeights(tuple(weights[:, strengths.argmax()].tolist()), sweeps), strength
 
 
 def _spread_out(labels: int, rng: np.random.Generator) -> Floats:
     """Unit vectors, each as far as can be from the earlier ones and their opposites, which find the same groups."""
-    points = rng.standard_normal((500, labels))
+    points = rng.standard_normal((2000, labels))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     chosen = [np.full(labels, labels**-0.5)]
-    while len(chosen) < LANES * min((labels - 1) ** 2, MOST_ROUNDS):
+    while len(chosen) < LANES * (ROUNDS if labels > 2 else 1):
         chosen.append(points[np.abs(points @ np.transpose(chosen)).max(axis=1).argmin()])
     return np.array(chosen)
 

@@ -65,6 +65,11 @@ def _is_faint(run: Run) -> bool:
     return likeliest(run.marginals.table)[1] < FAINT
 
 
+def _is_weak(fit: Scored) -> bool:
+    """So near the threshold, its groups may be mixed up, and joining or splitting them does not mend that."""
+    return fit.structure < WEAK * (fit.groups + 1) and _is_faint(fit.run)
+
+
 class Climb:
     """The fits tried on one graph. It keeps the scores of all, and the marginals of the best alone.
 
@@ -114,7 +119,7 @@ class Climb:
         fresh, usual = self._starts.fresh(groups, degree_corrected), default_starts(self._graph, groups)
         nearby = self._nearby(near, groups, degree_corrected) if near else []
         if near and nearby:
-            count = len(nearby) + (usual // 2 if groups > near.groups else 0)
+            count = len(nearby) + (usual // 2 if groups > near.groups else _is_weak(near))
         elif groups == min(self._starts.count, self._max_groups):  # then the spectrum's first start is nearly sure
             count = (usual + 1) // 2 + self._starts.rival_views
         else:
@@ -127,8 +132,7 @@ class Climb:
         if near.structure <= -NOISE_MARGIN and not drops_correction:
             return []
         starts = list(self._starts.near(near.run, groups, degree_corrected))
-        weak = near.structure < WEAK * groups and _is_faint(near.run)
-        if groups > near.groups and (weak or self._graph.label_count > 1) and self._graph.side is None:
+        if groups > near.groups and (_is_weak(near) or self._graph.label_count > 1) and self._graph.side is None:
             # Near the threshold, and with labels, the spectrum can miss a group that splitting does not find.
             starts.append(self._starts.even(groups, degree_corrected, near.run.model.modularity))
         return starts
@@ -153,12 +157,13 @@ class Climb:
     def _climb(self, best: Scored) -> Scored:
         """Move to fewer or more groups while the evidence rises. More groups must also pass the unsettled margin."""
         corrected, directions = best.run.model.degree_corrected, [-1, 1]
-        tried = {best.groups}
+        tried = set[tuple[int, int]]()
         while directions and not self._control.expired():
             step = directions.pop(0)
-            if (groups := best.groups + step) in tried or not self._graph.fewest_groups <= groups <= self._max_groups:
+            groups = best.groups + step
+            if (groups, step) in tried or not self._graph.fewest_groups <= groups <= self._max_groups:
                 continue
-            tried.add(groups)
+            tried.add((groups, step))
             # An Occam factor is below 1, and seldom takes less than a nat for each affinity that a group adds.
             to_beat = best.score + step * self._margin
             floor = to_beat - self._scorer.credit(corrected) + self._scorer.null(corrected)
@@ -166,7 +171,8 @@ class Climb:
             trial = self.fit(groups, corrected, best, rival)
             # A fit that has lost its groups pays no Occam factor, so it must not win by that.
             if trial.score > to_beat and (step < 0 or trial.run.log_likelihood > best.run.log_likelihood):
-                best, directions = trial, [step]
+                # The groups that lost to fewer may only have been mixed up, so they are tried once more from there.
+                best, directions = trial, [-1, 1] if step < 0 and _is_weak(trial) else [step]
         return best
 
     def _try_plain(self, corrected: Scored) -> Scored:
