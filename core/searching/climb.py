@@ -23,7 +23,7 @@ from core.fitting.learning import (
 from core.fitting.likelihood import parameter_count
 from core.kernels.likeliest import likeliest
 from core.searching.score import NOISE_MARGIN, TIE, UNSETTLED, Candidate, Scorer
-from core.searching.starts import Starts
+from core.searching.starts import Starts, evened
 from core.things.graph import Graph
 
 MAX_STARTS = 8
@@ -119,7 +119,7 @@ class Climb:
         fresh, usual = self._starts.fresh(groups, degree_corrected), default_starts(self._graph, groups)
         nearby = self._nearby(near, groups, degree_corrected) if near else []
         if near and nearby:
-            count = len(nearby) + (usual // 2 if groups > near.groups else _is_weak(near))
+            count = len(nearby) + (usual // 2 if groups > near.groups else 0)
         elif groups == min(self._starts.count, self._max_groups):  # then the spectrum's first start is nearly sure
             count = (usual + 1) // 2 + self._starts.rival_views
         else:
@@ -135,6 +135,8 @@ class Climb:
         if groups > near.groups and (_is_weak(near) or self._graph.label_count > 1) and self._graph.side is None:
             # Near the threshold, and with labels, the spectrum can miss a group that splitting does not find.
             starts.append(self._starts.even(groups, degree_corrected, near.run.model.modularity))
+        if groups < near.groups and _is_weak(near) and self._graph.side is None:
+            starts.append(evened(starts[0]))
         return starts
 
     def _best_of(self, starts: Iterable[Start], rival: float) -> Scored:

@@ -173,16 +173,13 @@ class Starts:
                 yield self._with_largest_halved(fit, degree_corrected)
 
     def _with_largest_halved(self, fit: Run, degree_corrected: bool) -> Start:
-        """Two faint groups that have taken one name come apart only under a model that tells them apart.
-
-        So the halves are random, and the model has equal groups that are as distinct as the others.
-        """
+        """Two faint groups may have taken one name. The halves are random."""
         model, assignment = fit.implied, fit.likeliest()[0]
         moves = (assignment == model.group_sizes.argmax()) & (self._rng.random(len(assignment)) < 0.5)
         start = start_from_groups(
             self._graph, np.where(moves, model.groups, assignment), model.groups + 1, degree_corrected
         )
-        return start._replace(model=start.model.evened(), held=HELD_SWEEPS)
+        return evened(start)
 
     def _split(self, fit: Run, groups: int, degree_corrected: bool) -> Ints:
         """Halve the groups that a spectral partition, or degree, cuts most evenly."""
@@ -198,6 +195,11 @@ class Starts:
         new = np.arange(fit.model.groups, groups)
         renamed[np.argsort(-shared.ravel(), kind="stable")[: len(new)]] = new
         return np.asarray(renamed[assignment * groups + other])
+
+
+def evened(start: Start) -> Start:
+    """`start` under equal groups. Faint groups that are mixed up part only under a model that tells them all apart."""
+    return start._replace(model=start.model.evened(), held=HELD_SWEEPS)
 
 
 def _fingerprint(assignment: Ints) -> bytes:
