@@ -15,16 +15,24 @@ from core.things.fit import Fit
 # The product of the first two, each as a share, must pass this times the square of the stability.
 # benchmarks/certainty.py shows the verdicts on real graphs, and on rings, grids and clouds.
 CONTINUOUS = 0.6
+UNSTABLE = 0.8
 SAMPLED_PAIRS = 2000
 TREELIKE = 0.05  # the share of their neighbours that near nodes have in common. Below it, they lie in no space
 
 
 def is_continuum(setting: Setting, fit: Fit) -> bool:
-    """Whether the groups of `fit` are arbitrary patches of the graph of `setting`.
+    """Whether the groups of `fit` are arbitrary patches of the graph of `setting`."""
+    return _is_patchy(setting, fit, 1 if fit.stability is None else fit.stability)
 
-    A space has no hubs, so its degrees vary by less than their mean.
-    """
-    links, least = setting.links, CONTINUOUS * (1 if fit.stability is None else fit.stability) ** 2
+
+def may_be_continuum(setting: Setting, fit: Fit) -> bool:
+    """Whether that would be so of `fit` in `setting`, if other fits moved many nodes."""
+    return _is_patchy(setting, fit, UNSTABLE)
+
+
+def _is_patchy(setting: Setting, fit: Fit, stability: float) -> bool:
+    """A space has no hubs, so its degrees vary by less than their mean."""
+    links, least = setting.links, CONTINUOUS * stability**2
     degrees = np.diff(links.offsets[links.first :])
     if degrees.std() >= degrees.mean():
         return False

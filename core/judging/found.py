@@ -9,7 +9,7 @@ import numpy as np
 from core.fitting.blockstate import Setting
 from core.fitting.degrees import has_edges
 from core.fitting.meaning import Meaning
-from core.judging.continuum import is_continuum
+from core.judging.continuum import is_continuum, may_be_continuum
 from core.judging.stability import with_rivals
 from core.judging.verdict import STABLE
 from core.searching.climb import Effort
@@ -66,16 +66,18 @@ def doubted(found: Found, fixed: int | Model | None, effort: Effort, seed: int) 
     `fixed` is the number of groups or the model, if the caller gave one.
     """
     control, rng, hubs = effort.schedule.control, np.random.default_rng([seed, 1]), found.meaning.hubs
+    graph, finding = found.scorer.graph, found.finding
+    setting = Setting(graph, finding.levels[0].counts.degree_corrected, rng, control)
     if not control.expired():
         control.report("comparing with other fits", 0.96)
+        look_far = finding.sharp_for is None or may_be_continuum(setting, finding.levels[0])
         quiet = replace(effort, schedule=replace(effort.schedule, control=control.quiet()))
-        rivals, linked = rivals_of(found.scorer, found.finding, fixed, quiet, rng), has_edges(found.scorer.graph)
+        rivals, linked = rivals_of(found.scorer, finding, fixed, quiet, rng, look_far), has_edges(graph)
         if not control.expired():
-            pairs = zip(found.finding.levels, rivals, strict=True)
+            pairs = zip(finding.levels, rivals, strict=True)
             found = found.with_levels([with_rivals(fit, others, linked) for fit, others in pairs])
     if found.structured and not isinstance(fixed, Model):
-        corrected = found.finding.levels[0].counts.degree_corrected
-        found = _at_a_natural_level(found, Setting(found.scorer.graph, corrected, rng, control))
+        found = _at_a_natural_level(found, setting)
     if hubs and found.structured:
         levels = found.finding.levels
         found = found.with_levels([hubs.heard(fit) if fit.memberships.candidates is None else fit for fit in levels])

@@ -111,16 +111,16 @@ def with_exactly(groups: int, state: BlockState) -> BlockState:
     return state
 
 
-def sharpened(rung: Rung, aim: Aim) -> Rung:
+def sharpened(rung: Rung, aim: Aim, *, once: bool = False) -> Rung:
     """The peak near `rung`. The rungs are far apart, and a step down may have joined groups that are distinct.
 
-    So `recut` it for this `aim`, while that pays.
+    So `recut` it for this `aim`, while that pays, or just `once`.
     """
     # A random cut can miss, so where that is cheap it has more tries.
     tries = 3 if aim == "communities" and rung.state.setting.graph.edge_count <= THOROUGH_UP_TO else 1
     while tries and not rung.state.setting.control.expired():
         trial = Rung.of(recut(rung.state, aim))
-        tries -= has_settled(rung, trial) or trial.evidence <= rung.evidence
+        tries -= once or has_settled(rung, trial) or trial.evidence <= rung.evidence
         rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
 

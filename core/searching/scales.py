@@ -109,13 +109,13 @@ def _judged(peaks: Peaks) -> Finest:
     aims: list[Aim] = ["communities", "blocks"] if peak.modularity > 0 else ["blocks"]
     was_sharp = False
     for aim in aims:
-        finer = sharpened(peak, aim)
+        finer = sharpened(peak, aim, once=was_sharp)
         if was_sharp and has_settled(peak, finer):
             return Finest(finer, True, peaks)
         finer, sharpness = _with_sharpness(finer)
         is_sharp = _is_sharp(finer, sharpness, peaks.communities)
         if is_sharp or not was_sharp:  # a blurred pattern within distinct groups must not hide them
-            peak, was_sharp = finer, is_sharp
+            peak, was_sharp = sharpened(finer, aim) if was_sharp else finer, is_sharp
     return Finest(peak, was_sharp, peaks)
 
 
