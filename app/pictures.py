@@ -23,6 +23,9 @@ class Pictures:
         self._count, self._groups = len(answers.ids), answers.groups
         self._listed = np.arange(0, self._count, -(-self._count // LISTED_NODES))
         self._rank = np.argsort(self._nested_order())
+        # A node without edges has a group only by a guess. Its class may come from its features.
+        degrees = None if answers.classes else answers.degrees
+        self._placed = np.ones(self._count, bool) if degrees is None else degrees > 0
         self._drawn = graph is not None and self._count <= DRAWN_NODES and graph.edge_count <= DRAWN_EDGES
 
     def data(self) -> dict[str, Any]:
@@ -62,7 +65,9 @@ class Pictures:
         view: dict[str, Any] = {
             "groups": groups,
             "coarse": coarse if groups <= self._groups else None,
-            "sizes": np.bincount(part.assignment if len(part) == self._count else everyone, minlength=groups),
+            "sizes": np.bincount(
+                (part.assignment if len(part) == self._count else everyone)[self._placed], None, groups
+            ),
             "group": np.ascontiguousarray(part.assignment),
             "percent": np.round(100 * part.probability).astype(np.uint8),
         }
@@ -88,15 +93,16 @@ class Pictures:
 
     def _matrix(self, graph: Graph, degree: Ints) -> dict[str, Any]:
         """Nodes stand by group, and within it by falling degree. In a large graph, many share a cell."""
-        side = min(self._count, MATRIX_SIDE)
+        placed = np.flatnonzero(self._placed)
+        side, group = min(len(placed), MATRIX_SIDE), self._shown.assignment[placed]
         rank: Ints = self._rank.astype(np.uint16 if self._groups <= 256 else np.int64)  # 16 bits sort in linear time
-        key = rank[self._shown.assignment] << 8 | (255 - 8 * np.log2(degree + 1)).astype(np.uint8)
-        cell = np.empty(self._count, np.int32)
-        cell[np.argsort(key, kind="stable")] = np.arange(self._count) * side // self._count
-        members = np.bincount(cell)
+        key = rank[group] << 8 | (255 - 8 * np.log2(degree[placed] + 1)).astype(np.uint8)
+        cell = np.zeros(self._count, np.int32)
+        cell[placed[np.argsort(key, kind="stable")]] = np.arange(len(placed)) * side // len(placed)
+        members = np.bincount(cell[placed])
         density = edges_between(graph, cell, side) / np.outer(members, members)
         order = np.argsort(self._rank)
-        ends = np.cumsum(self._shown.memberships.sizes[order])
+        ends = np.cumsum(np.bincount(group, minlength=self._groups)[order])
         return {"density": density.astype(np.float32), "order": order, "ends": ends}
 
 

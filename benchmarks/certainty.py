@@ -1,32 +1,18 @@
 """Whether the probabilities, the stability and the verdict hold when another seed is tried."""
 
-import itertools
-
 import numpy as np
 
 from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT
 from core.api import ReadOptions, infer, read_network
 from tests.families import clouds, grid, ring
 from tests.reference import SHARED, data_file
-from tests.scores import stays
-
-SEEDS = 4
-SURE = 0.99
+from tests.scores import beside_other_seeds
 
 
 def _graphs():
     for folder in sorted((SHARED / "data" / "graphs").iterdir()) if HAS_PUBLISHED else []:
         yield folder.name, read_network(data_file(folder.name, "edges").read_bytes(), ReadOptions()).graph
     yield "one cloud", clouds(5000, 1, 7)[0]
-
-
-def measured(graph):
-    """Over the nodes with edges, and over all ordered pairs of seeds. Returns the answers too."""
-    runs, linked, figures = [infer(graph, seed=seed) for seed in range(SEEDS)], graph.degrees.any(axis=1), []
-    for run, other in itertools.permutations(runs, 2):
-        agrees, probability = stays(run.assignment[linked], other.assignment[linked]), run.probability[linked]
-        figures.append([probability.mean(), run.stability, agrees.mean(), np.mean((probability > SURE) & ~agrees)])
-    return runs, np.mean(figures, axis=0)
 
 
 def _cells(figures):
@@ -45,7 +31,7 @@ def other_seeds():
         yield LEFT_OUT
     everything = []
     for name, graph in _graphs():
-        runs, figures = measured(graph)
+        runs, figures = beside_other_seeds(graph)
         everything.append(figures)
         conclusions = ", ".join(sorted({run.detectability.conclusion for run in runs}))
         yield {"graph": name, "groups": ", ".join(str(run.groups) for run in runs), "": conclusions} | _cells(figures)

@@ -1,10 +1,14 @@
 """How well found groups agree with true ones, worked out without Cavity's own scores."""
 
+import itertools
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import gammaln
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
+
+from core.api import infer
 
 
 def errors(truth, found):
@@ -68,3 +72,15 @@ def stays(first, second):
     rows, columns = linear_sum_assignment(table, maximize=True)
     partner[rows] = columns
     return partner[first] == second
+
+
+def beside_other_seeds(graph, seeds=4):
+    """Each seed's answer, and means over the nodes with edges and all pairs of seeds.
+
+    They are the probability, the stability, the agreement, and the share that is above 0.99 and still moves.
+    """
+    runs, linked, figures = [infer(graph, seed=seed) for seed in range(seeds)], graph.degrees.any(axis=1), []
+    for run, other in itertools.permutations(runs, 2):
+        agrees, probability = stays(run.assignment[linked], other.assignment[linked]), run.probability[linked]
+        figures.append([probability.mean(), run.stability, agrees.mean(), np.mean((probability > 0.99) & ~agrees)])
+    return runs, np.mean(figures, axis=0)

@@ -12,6 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.calls import CLUBS, ENDLESS, KARATE, ok, result
 from tests.conftest import need
+from tests.families import ring
+from tests.graphs import edges_of
+from tests.reference import as_csv
 from tests.servers import Cavity
 from tests.weighted import correlation_matrix
 
@@ -193,6 +196,28 @@ def test_the_report_shows_typical_weights_and_sides(page, embedded):
     show(np.random.default_rng(0).random((40, 30)))
     expect(page.get_by_text("No groups found")).to_be_visible()
     expect(page.get_by_text("1 + 1")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("edges", "fields", "headline"),
+    [
+        (as_csv(edges_of(ring(300, 4))), {}, "There is structure, but no natural groups"),
+        (KARATE, {"max_groups": 1}, "Nothing was tested"),
+    ],
+    ids=["a ring", "one group allowed"],
+)
+def test_the_headline_claims_no_more_than_was_shown(page, embedded, edges, fields, headline):
+    job = ok(embedded.http.post("/v1/infer", files={"graph": edges}, data=fields))
+    page.goto(embedded.url + job["links"]["report"])
+    expect(page.locator(".verdict.doubtful h1")).to_have_text(headline)
+
+
+def test_the_report_gives_the_stability_and_leaves_out_nodes_without_edges(page, embedded):
+    files = {"graph": KARATE, "nodes": CLUBS + b"35,Officer\n36,Officer\n"}
+    page.goto(embedded.url + ok(embedded.http.post("/v1/infer", files=files))["links"]["report"])
+    expect(page.locator(".verdict")).to_contain_text("Stability")
+    expect(page.locator(".verdict")).to_contain_text("2 nodes have no edge")
+    expect(page.get_by_text("Nodes without edges are left out.")).to_be_visible()
 
 
 def test_the_explorer(page, embedded):

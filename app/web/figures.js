@@ -101,13 +101,14 @@ function confusionPlot({ classes, counts }, view, names, classified) {
   };
 }
 
-function certaintyPlot(view, nodeCount) {
+function certaintyPlot(view, nodeCount, degrees) {
   const shares = range(20).map(() => 0);
-  for (const value of view.percent) shares[Math.min(19, Math.floor(value / 5))] += 1 / view.percent.length;
+  const placed = view.percent.filter((_, node) => !degrees || degrees[node] > 0);
+  for (const value of placed) shares[Math.min(19, Math.floor(value / 5))] += 1 / placed.length;
   const colour = range(20).map((bin) => (5 * bin < UNSURE_BELOW ? "#a9cde6" : COLOURS[0]));
   return {
     title: "Certainty",
-    caption: `The probability of each node's likeliest answer${view.percent.length < nodeCount ? `, in an even sample of ${count(view.percent.length)}` : ""}.`,
+    caption: `The probability of each node's likeliest answer${view.percent.length < nodeCount ? `, in an even sample of ${count(view.percent.length)}` : ""}.${placed.length < view.percent.length ? " Nodes without edges are left out." : ""}`,
     traces: [
       {
         type: "bar",

@@ -14,19 +14,34 @@ function recoveryFacts(recovery) {
   ];
 }
 
+const NO_ANSWER_HEADLINES = {
+  no_natural_groups: "There is structure, but no natural groups",
+  too_faint: "There is structure, but too faint to place the nodes",
+  out_of_reach: PHASE_HEADLINES.hard,
+  impossible: PHASE_HEADLINES.undetectable,
+  untested: "Nothing was tested",
+};
+
+// Results of release 0.1 have only a phase.
+const conclusionOf = ({ conclusion, phase }) => conclusion ?? (phase === "easy" ? "groups" : "none_found");
+
+function groupingHeadline({ groups, groups_by_side, detectability }) {
+  const conclusion = conclusionOf(detectability);
+  if (conclusion === "groups") return `${counted(groups, "group")} found`;
+  if (conclusion !== "none_found") return NO_ANSWER_HEADLINES[conclusion];
+  return groups === (groups_by_side ? 2 : 1) ? "No groups found" : `These ${groups} groups are no better than chance`;
+}
+
 function groupingSummary({ result }) {
-  const { groups, detectability } = result;
-  const found = detectability.phase === "easy";
+  const { detectability } = result;
+  const several = result.groups > (result.groups_by_side ? 2 : 1);
   const used = Object.entries(result.edges).filter(([part, use]) => use !== "none" && !["universal_hubs", "sides"].includes(part));
   return {
-    headline: found
-      ? `${counted(groups, "group")} found`
-      : groups === (result.groups_by_side ? 2 : 1)
-        ? "No groups found"
-        : `These ${groups} groups are no better than chance`,
+    headline: groupingHeadline(result),
     explanation: detectability.explanation,
-    doubtful: !found,
+    doubtful: conclusionOf(detectability) !== "groups",
     facts: [
+      ["Stability", several ? percent(result.stability) : null],
       ["Estimated overlap", decimal(result.estimated_overlap)],
       ["Overlap with truth", decimal(result.overlap)],
       ["Accuracy", percent(result.accuracy)],
@@ -61,9 +76,12 @@ function classifySummary({ result }) {
 
 function detectabilitySummary({ result }) {
   return {
-    headline: PHASE_HEADLINES[result.phase],
+    headline:
+      result.conclusion === "none_found"
+        ? "No groups found"
+        : (NO_ANSWER_HEADLINES[result.conclusion] ?? PHASE_HEADLINES[result.phase]),
     explanation: result.explanation,
-    doubtful: result.phase !== "easy",
+    doubtful: conclusionOf(result) !== "groups",
     facts: [
       ["Phase", result.phase],
       ["Expected overlap", decimal(result.predicted_overlap)],
@@ -127,7 +145,7 @@ function viewContent(data, view, download) {
     data.matrix && view.coarse && matrixPlot(data.matrix, view),
     ...(several && view.groups === result.groups ? weightPlots(result) : []),
     ...(result.model?.affinity && several && view.coarse ? affinityPlots(result.model, view.coarse) : []),
-    several && certaintyPlot(view, result.node_count),
+    several && certaintyPlot(view, result.node_count, !result.classes && data.nodes.degree),
     result.classes ? validationPlot(result) : candidatesPlot(result),
     result.confusion && view.coarse && confusionPlot(result.confusion, view, names, Boolean(result.classes)),
   ].filter(Boolean);

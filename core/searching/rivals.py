@@ -28,7 +28,12 @@ AS_GOOD = 2.0  # nats for each moved node. Other patches of a ring or a cloud lo
 
 
 def rivals_of(
-    scorer: Scorer, finding: Finding, fixed: int | Model | None, effort: Effort, rng: np.random.Generator, look_far: bool
+    scorer: Scorer,
+    finding: Finding,
+    fixed: int | Model | None,
+    effort: Effort,
+    rng: np.random.Generator,
+    look_far: bool,
 ) -> list[list[Ints]]:
     """For each level of a `finding`, its rivals' assignments. It has none if every start leads to it.
 

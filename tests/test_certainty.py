@@ -1,0 +1,87 @@
+"""Counts of groups and probabilities that hold, on every kind of graph."""
+
+import numpy as np
+import pytest
+
+from core.api import Model, infer
+from core.fitting.learning import Schedule, propagate, start_from_noise
+from core.judging.stability import with_rivals
+from core.searching.score import Scorer
+from core.things.control import Control
+from core.things.graph import Graph
+from tests.families import cliques, clouds
+from tests.graphs import blocks, dense_planted, planted, symmetric
+from tests.kinds import KINDS, with_clear_groups, without_groups
+from tests.scores import beside_other_seeds, overlap, stays
+
+SIZES = np.geomspace(30, 1000, 20).astype(int)
+
+
+@pytest.mark.parametrize(("groups", "size"), [(3, 20), (4, 30)])
+def test_small_groups_are_counted_right(groups, size):
+    graphs = (dense_planted([size] * groups, blocks(groups, 0.4, 0.04), seed)[0] for seed in range(60))
+    assert np.mean([infer(graph).groups == groups for graph in graphs]) >= 0.95
+
+
+@pytest.mark.parametrize(("nodes", "mean_degree"), [(200_000, 1), (300_000, 1.5), (500_000, 1.2)])
+def test_very_sparse_noise_is_one_group(nodes, mean_degree):
+    assert infer(planted(nodes, [[mean_degree]], 1)[0]).groups == 1
+
+
+def test_separate_edges_are_one_group():
+    assert infer(np.arange(200_000).reshape(-1, 2)).groups == 1
+
+
+@pytest.mark.parametrize("groups", [3, 5, 7])
+def test_rounded_messages_that_know_nothing_gain_nothing(groups):
+    graph, _ = planted(200_000, [[8]], 1)
+    model = Model.symmetric(groups, graph.mean_degree, 0.9)
+    start = start_from_noise(graph, model, np.random.default_rng(0))
+    assert abs(Scorer(graph, False).gain(propagate(graph, start, Schedule(3e-4, 100, Control())))) < 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_graph(kind):
+    empty = [without_groups(kind, nodes, seed) for seed, nodes in enumerate(SIZES)]
+    assert sum(infer(graph).detectability.conclusion != "none_found" for graph in empty) <= 1
+    clear = [with_clear_groups(kind, nodes, seed) for seed, nodes in enumerate(SIZES)]
+    assert sum(infer(graph).groups != truth.max() + 1 for graph, truth in clear) <= 1
+
+
+def test_groups_that_show_only_when_the_labels_are_weighed():
+    """No label passes the threshold by itself, nor do all of them as one. Its model reaches 0.45."""
+    graph, truth = planted(100_000, [blocks(4, 10, 2), blocks(4, 1, 4), blocks(4, 2, 2)], 26)
+    found = infer(graph)
+    assert found.groups == 4
+    assert overlap(truth, found.assignment) > 0.4
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+def test_marginals_of_planted_groups_are_calibrated(groups):
+    graph, truth = planted(30_000, symmetric(groups, 6, 2), 1)
+    found = infer(graph)
+    is_right, bands = stays(found.assignment, truth), np.argsort(found.probability).reshape(5, -1)
+    np.testing.assert_allclose(found.probability[bands].mean(axis=1), is_right[bands].mean(axis=1), atol=0.025)
+    assert found.stability == pytest.approx(stays(found.assignment, infer(graph, seed=1).assignment).mean(), abs=0.03)
+
+
+def test_probabilities_hold_under_another_seed(shared):
+    names = ("cora", "citeseer", "wiki", "yeast-ppi", "polblogs", "football", "airports-europe", "digits-neighbours")
+    graphs = [shared.real_graph(name)[0].graph for name in names] + [clouds(3000, 1, 1)[0]]
+    probability, stability, agreement, sure = np.transpose([beside_other_seeds(graph)[1] for graph in graphs])
+    assert np.mean(probability - agreement) <= 0.05
+    assert np.max(probability - agreement) <= 0.15
+    assert np.mean(stability - agreement) == pytest.approx(0, abs=0.05)
+    assert np.mean(sure) <= 0.02
+
+
+def test_stability_is_the_share_that_a_rival_leaves_in_place():
+    graph, _ = cliques(4, 10, ring=True)
+    fit = infer(Graph.from_edges(45, graph.source, graph.target))
+    rival = (fit.assignment + 1) % 4  # other numbers are no move
+    rival[:2] = rival[10]
+    doubted = with_rivals(fit, [rival], np.arange(45) < 40)
+    assert doubted.stability == pytest.approx(38 / 40)
+    assert doubted.probability[:2].max() < doubted.probability[2:40].min()
+    np.testing.assert_allclose(doubted.marginals.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_array_equal(doubted.marginals[:40].argmax(axis=1), fit.assignment[:40])
