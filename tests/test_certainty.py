@@ -40,12 +40,18 @@ def test_rounded_messages_that_know_nothing_gain_nothing(groups):
     assert abs(Scorer(graph, False).gain(propagate(graph, start, Schedule(3e-4, 100, Control())))) < 1
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_graph(kind):
-    empty = [without_groups(kind, nodes, seed) for seed, nodes in enumerate(SIZES)]
-    assert sum(infer(graph).detectability.conclusion != "none_found" for graph in empty) <= 1
-    clear = [with_clear_groups(kind, nodes, seed) for seed, nodes in enumerate(SIZES)]
-    assert sum(infer(graph).groups != truth.max() + 1 for graph, truth in clear) <= 1
+def test_no_kind_of_noise_has_groups():
+    graphs = [[without_groups(kind, nodes, seed) for seed, nodes in enumerate(SIZES)] for kind in KINDS]
+    fooled = np.array([[infer(graph).detectability.conclusion != "none_found" for graph in row] for row in graphs])
+    assert fooled.sum(axis=1).max() <= 1
+
+
+def test_clear_groups_of_every_kind_are_counted_right():
+    """Twenty graphs cannot show a rate of 5% for one kind. benchmarks/calibration.py has a hundred."""
+    graphs = [[with_clear_groups(kind, nodes, seed) for seed, nodes in enumerate(SIZES)] for kind in KINDS]
+    wrong = np.array([[infer(graph).groups != truth.max() + 1 for graph, truth in row] for row in graphs])
+    assert wrong.mean() <= 0.05
+    assert wrong.sum(axis=1).max() <= 2
 
 
 def test_groups_that_show_only_when_the_labels_are_weighed():
