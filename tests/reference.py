@@ -36,6 +36,7 @@ IAC_MODELS = {
 }
 
 
+HEAVY_DIRECTED = {"directed": True, "degree_corrected": True, "degree_exponent": 2.2}
 VARIED_MODELS = {
     "three groups": Model.symmetric(3, 6, 0.2),
     "eight groups": Model.symmetric(8, 12, 0.12),
@@ -47,6 +48,13 @@ VARIED_MODELS = {
     "heavy and unequal": Model.create([0.4, 0.6], [[11, 2], [2, 8]], degree_corrected=True, degree_exponent=2.5),
     "directed cycle": Model.create([1 / 3] * 3, 1 + 5 * np.roll(np.eye(3), 1, axis=1), directed=True),
     "directed flow": Model.create([0.5, 0.5], [[2, 4], [1, 3]], directed=True),
+    "heavy senders": Model.create([0.5, 0.5], [[6, 8], [0.3, 3]], **HEAVY_DIRECTED),
+    "heavy, one way": Model.create([0.5, 0.5], [[1, 9], [1, 1]], **HEAVY_DIRECTED),
+    "heavy flow": Model.create([0.5, 0.5], [[2, 4], [1, 3]], **HEAVY_DIRECTED),
+    "heavy, directed and labelled": Model.create(
+        [0.4, 0.6], {"a": [[7, 5], [0.3, 2]], "b": [[0.5, 4], [1, 0.3]]}, **HEAVY_DIRECTED
+    ),
+    "heavy core": Model.create([0.2, 0.8], [[40, 4], [4, 3]], degree_corrected=True, degree_exponent=2.5),
     "signed": Model.create([0.5, 0.5], {"friend": blocks(2, 4, 1), "foe": blocks(2, 0.5, 2.5)}),
     "labelled and unequal": Model.create([0.2, 0.3, 0.5], {"a": blocks(3, 9, 2), "b": blocks(3, 1, 3)}),
 }

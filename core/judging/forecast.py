@@ -6,7 +6,7 @@ import numpy as np
 
 from core.judging.population import FORGOTTEN, FixedPoint, Population
 from core.judging.recovery import Recovery, recovery
-from core.judging.threshold import critical_epsilons, degrees_differ, threshold
+from core.judging.threshold import critical_epsilons, degrees_differ, threshold, weights_differ
 from core.judging.verdict import Phase, Verdict, explain_model
 from core.things.control import Control
 from core.things.model import Model
@@ -41,12 +41,16 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
     converged = True
     if largest < 1 - 1e-9:
         population = Population(model, np.random.default_rng(seed))
-        if kesten_stigum > 1 or uneven:  # otherwise a hint is certain to fade
+        # Where the sweep's weights differ by group, they can lead it from noise to a poor fixed point. Inference then
+        # starts again from the spectrum, which above the bound is as good a start as the planted groups.
+        from_spectrum = kesten_stigum > 1 and weights_differ(model)
+        if (kesten_stigum > 1 or uneven) and not from_spectrum:  # below the bound, a hint alone is certain to fade
             control.report("from no information", 0.1)
             reached = population.run(HINT if kesten_stigum > 1 else HINT / 10, control)
         control.report("from the planted groups", 0.55)
         planted = population.run(1.0, control)
         converged = not control.cut_short  # a run that was cut short still remembers the planted groups
+        reached = planted if converged and from_spectrum else reached
         best = planted if converged and _is_better(planted, reached) else reached
     found = reached.information > FORGOTTEN or kesten_stigum > 1
     phase: Phase = "easy" if found else "undetectable" if best is reached else "hard"

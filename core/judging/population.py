@@ -7,10 +7,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.special import pdtr, rel_entr
 
 from core.fitting.likelihood import rates
+from core.judging.field import Field, HoldingField, SelfConsistentField
+from core.judging.threshold import weights_differ
 from core.kernels.gather import Rows, gather
+from core.kernels.likeliest import likeliest
 from core.kernels.vector import aligned, width_for
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
@@ -27,7 +31,7 @@ class FixedPoint(NamedTuple):
     """What a population has settled on."""
 
     accuracy: float
-    information: float  # Σ_a ⟨ψ_a²⟩ / n_a − 1: zero if marginals say nothing
+    information: float  # zero if the marginals say nothing of the groups
     gain: float  # f₀ − f
 
 
@@ -39,19 +43,19 @@ class Population:
 
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         model = _thinned(model.reordered(np.flatnonzero(model.group_sizes > 1e-9)))
-        self._rng, self._sizes = rng, model.group_sizes
+        self._model, self._rng, self._sizes = model, rng, model.group_sizes
         affinity, factors = model.affinity, rates(model)
         if model.directed:
             affinity, factors = (np.concatenate([x, x.swapaxes(1, 2)]) for x in (affinity, factors))
         neighbours = affinity * self._sizes  # channel × own group × neighbour's group
         degrees = neighbours.sum(axis=(0, 2))
         channel_degrees = np.maximum(neighbours.sum(axis=2) @ self._sizes, 1e-12)
-        self._factors = (factors / channel_degrees[:, None, None]).astype(np.float32)
+        factors = (factors / channel_degrees[:, None, None]).astype(np.float32)
+        self._factors = factors.reshape(1 + model.directed, *model.affinity.shape)  # by direction and label
         cost = max(1.0, len(factors) * model.groups / 12, degrees.max() / 40)
         counts = np.maximum(MEMBERS / cost * (self._sizes + 1 / model.groups) / 2, 50).astype(int)
         self._group = np.repeat(np.arange(model.groups), counts)
         self._share = (self._sizes / counts)[self._group].astype(np.float32)
-        self._shares_of_side = model.priors.sum(axis=0)
         priors = model.priors.T.astype(np.float32)
         self._priors = priors if model.sides is None else priors[:, model.sides[self._group]]  # for each member
         self._log_priors = np.log(np.maximum(self._priors, 1e-37)) - np.float32(1e4) * (self._priors == 0)
@@ -62,18 +66,14 @@ class Population:
             [_poisson_quantiles(weight * mean, rng) for weight, mean in zip(weights, degrees, strict=True)]
         )
         self._offsets = np.r_[0, np.cumsum(degree)].astype(np.int32)
-        self._bounds = self._offsets[np.r_[0, np.cumsum(counts)]]
+        self._firsts = np.r_[0, np.cumsum(counts)]  # each group's first member
         self._decks = self._deal(neighbours, weights)
-        pull = degree / (degree @ self._share) if model.degree_corrected else np.ones(len(degree))
-        self._pull = pull.astype(np.float32)
-        self._mass = np.bincount(self._group, self._pull * self._share)
-        self._first_field = np.zeros(model.groups) if model.degree_corrected else degrees - degrees @ self._sizes
 
     def _deal(self, neighbours: Floats, weights: list[Floats]) -> list[Ints]:
         """For each group, its members' neighbours: a channel and a member of some group, picked by weight."""
         ladder = np.concatenate([group + np.cumsum(weight) / len(weight) for group, weight in enumerate(weights)])
         decks: list[Ints] = []
-        for group, slots in enumerate(np.diff(self._bounds)):
+        for group, slots in enumerate(np.diff(self._offsets[self._firsts])):
             ends = np.r_[0, np.cumsum(neighbours[:, group])]
             place = np.interp(even_quantiles(slots) * ends[-1], ends, np.arange(len(ends)))
             channel, within = np.divmod(place, len(weights))
@@ -83,10 +83,15 @@ class Population:
 
     def run(self, hint: float, control: Control) -> FixedPoint:
         """Iterate from a start in which each member puts the extra weight `hint` on its own group, under `control`."""
-        groups, members = len(self._sizes), len(self._group)
+        groups, members, channels = len(self._sizes), len(self._group), len(self._factors) * len(self._model.affinity)
         own = self._group == np.arange(groups)[:, None]
         beliefs = (hint * own + (1 - hint) * self._priors).astype(np.float32)
-        table, field = aligned(len(self._factors) * members, width_for(groups)), self._first_field.copy()
+        table, degree = aligned(channels * members, width_for(groups)), np.diff(self._offsets)
+        field = (
+            SelfConsistentField(self._model, self._group, self._share, degree, beliefs)
+            if weights_differ(self._model)
+            else HoldingField(self._model, self._group, self._share, degree)
+        )
         history: list[FixedPoint] = []
         while len(history) < MAX_GENERATIONS:
             beliefs, point = self._generation(beliefs, table, field)
@@ -99,21 +104,16 @@ class Population:
                     break
         return FixedPoint(*np.mean(history[-2 * WINDOW :], axis=0).tolist())
 
-    def _generation(self, beliefs: Floats, table: Floats, field: Floats) -> tuple[Floats, FixedPoint]:
+    def _generation(self, beliefs: Floats, table: Floats, field: Field) -> tuple[Floats, FixedPoint]:
         """`beliefs` is groups × members, so that NumPy's loops run along the long side."""
         groups, members = beliefs.shape
-        factors = self._factors @ beliefs
+        factors = (self._factors @ field.messages(beliefs)[:, None]).reshape(-1, groups, members)
         table.reshape(len(factors), members, -1)[:, :, :groups] = np.log(factors).swapaxes(1, 2)
         senders = np.concatenate([np.roll(deck, self._rng.integers(len(deck) + 1)) for deck in self._decks])
-        evidence = np.ascontiguousarray(gather(Rows(self._offsets, senders), table)[:, :groups].T)
+        neighbours = Rows(self._offsets, senders)
+        evidence = np.ascontiguousarray(gather(neighbours, table)[:, :groups].T)
         evidence += self._log_priors
-
-        # On a real graph the external field holds each group at its size. Newton's method finds that field.
-        updated, _ = self._normalised(evidence, field)
-        weighted = updated * (self._share * self._pull**2)
-        response = np.diag(weighted.sum(axis=1) + 1e-4 * self._mass) - weighted @ updated.T
-        field += np.clip(np.linalg.solve(response, updated @ (self._share * self._pull) - self._mass), -1, 1)
-        updated, log_z = self._normalised(evidence, field)
+        updated, node_gain = field.apply(evidence, neighbours)
 
         # One edge of each member, weighted by its degree, stands for all of them.
         degree = np.diff(self._offsets)
@@ -123,18 +123,15 @@ class Population:
             else table[:members, :groups]
         )
         edge_log_z = -np.log(np.einsum("ai,ia->i", updated, np.exp(-first_edge)))
-        gain = self._share @ (log_z + self._pull * (field.astype(np.float32) @ updated) - degree * edge_log_z / 2)
-        favourite = updated >= updated.max(axis=0)
-        right = favourite[self._group, np.arange(members)] / favourite.sum(axis=0)
-        information = (updated * updated) @ self._share @ (1 / self._shares_of_side) - 1
-        return updated, FixedPoint(float(self._share @ right), float(information), float(gain) - self._gain_of_sides)
+        gain = node_gain - float(self._share @ (degree * edge_log_z)) / 2
+        return updated, FixedPoint(self._accuracy(updated), field.information(updated), gain - self._gain_of_sides)
 
-    def _normalised(self, evidence: Floats, field: Floats) -> tuple[Floats, Floats]:
-        logs = evidence - field.astype(np.float32)[:, None] * self._pull
-        top = logs.max(axis=0)
-        beliefs = np.exp(np.maximum(logs - top, -40))
-        norm = beliefs.sum(axis=0)
-        return beliefs / norm, top + np.log(norm)
+    def _accuracy(self, beliefs: Floats) -> float:
+        """As a graph's answer is scored: a tie goes to the first group, and the groups may have swapped names."""
+        groups, favourite = len(beliefs), likeliest(np.column_stack(list(beliefs)))[0]
+        counts = np.array([np.bincount(own, minlength=groups) for own in np.split(favourite, self._firsts[1:-1])])
+        table = counts * self._share[self._firsts[:-1], None].astype(float)
+        return float(table[linear_sum_assignment(table, maximize=True)].sum())
 
 
 def _gain_of_sides(model: Model) -> float:
@@ -159,10 +156,18 @@ def _poisson_quantiles(means: Floats, rng: np.random.Generator) -> Ints:
 def _thinned(model: Model) -> Model:
     """Scale the mean by s and the contrasts by √s. Where that would go below zero, the signal is so strong
     that stopping at zero changes nothing."""
-    scale = MAX_DEGREE / (max(model.out_degrees.max(), model.in_degrees.max()) * (1 + model.directed))
+    lightest = model.weights(even_quantiles(1000))[0]  # such nodes make the errors, and must stay dense themselves
+    scale = MAX_DEGREE / (lightest * max(model.out_degrees.max(), model.in_degrees.max()) * (1 + model.directed))
     if scale >= 1:
         return model
-    mean = model.without_structure().affinity
+    alike = model.without_structure()
+    mean = alike.affinity
+    if model.degree_corrected:  # the groups' degrees are then no signal, and keep their ratios
+        out, into = (
+            own / np.maximum(usual, 1e-300)
+            for own, usual in ((model.out_degrees, alike.out_degrees), (model.in_degrees, alike.in_degrees))
+        )
+        mean = mean * np.outer(out, into)
     contrast = model.affinity - mean
     room = np.min(mean / np.maximum(-contrast, 1e-300), where=contrast < 0, initial=np.inf)
     return replace(model, affinity=np.maximum(scale * mean + min(np.sqrt(scale), scale * room) * contrast, 0))

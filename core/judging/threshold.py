@@ -63,7 +63,15 @@ def _growth(matrices: Floats) -> float:
 
 def degrees_differ(model: Model) -> bool:
     """Whether under `model` a node's number of edges, of some label or direction, says something of its group."""
-    degrees = np.concatenate([model.affinity @ model.group_sizes, model.group_sizes @ model.affinity])
+    return _differ(model, np.concatenate([model.affinity @ model.group_sizes, model.group_sizes @ model.affinity]))
+
+
+def weights_differ(model: Model) -> bool:
+    """Whether `model` corrects for degree, and the weights that a sweep reads from the degrees differ by group."""
+    return model.degree_corrected and _differ(model, np.array([model.out_degrees, model.in_degrees]))
+
+
+def _differ(model: Model, degrees: Floats) -> bool:
     spreads = [np.ptp(degrees[:, present], axis=1) for present in model.on_side & (model.group_sizes > 1e-9)]
     return bool(np.max(spreads) > 1e-3 * model.mean_degree)
 
