@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from core.api import InputError, Model, compare, detectability, generate, infer, phase_diagram
-from tests.graphs import symmetric
+from tests.graphs import blocks, symmetric
 from tests.reference import VARIED_MODELS
 
 
@@ -36,6 +36,13 @@ def test_planted_colouring(mean_degree, phase):
     if phase == "hard":
         assert (verdict.predicted_overlap, verdict.best_overlap) == (0, pytest.approx(0.915, abs=0.015))
         assert infer(generate(model, 20_000)[0], model=model).detectability.phase == "hard"
+
+
+def test_a_dense_model_with_unequal_weights_is_predicted_by_a_sparser_one():
+    model = Model.create([0.5, 0.5], [[110, 130], [22, 42]], directed=True, degree_corrected=True)
+    graph, truth = generate(model, 40_000, seed=1)
+    reached = compare(truth, infer(graph, model=model).assignment).overlap
+    assert detectability(model).predicted_overlap == pytest.approx(reached, abs=0.015)
 
 
 def test_labels_add_their_signals():
@@ -86,8 +93,30 @@ def test_generated_degrees_follow_the_model(corrected):
     assert stats.chisquare(seen, nodes * np.r_[shares, 1 - shares.sum()]).pvalue > 0.001
 
 
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("affinity", [blocks(2, 600, 100), {"a": blocks(2, 200, 30), "b": blocks(2, 50, 150)}])
+def test_a_dense_degree_corrected_graph_has_its_models_edges(affinity, directed):
+    model = Model.create([0.5, 0.5], affinity, degree_corrected=True, degree_exponent=2.2, directed=directed)
+    graph, truth = generate(model, 1000, seed=4)
+    counts = np.zeros(model.affinity.shape)
+    np.add.at(counts, (0 if graph.label is None else graph.label, truth[graph.source], truth[graph.target]), 1)
+    np.testing.assert_allclose(counts if directed else counts + counts.swapaxes(1, 2), model.block_edges * 1000, 0.03)
+    assert len(np.unique(graph.source * 1000 + graph.target)) == graph.edge_count, "one label for each pair"
+
+
+def test_a_dense_graphs_degrees_are_in_proportion_to_the_weights():
+    """Here the likeliest pair has a probability of 0.9, so none is cut off at 1."""
+    weights = stats.truncpareto(0.2, 100).ppf((np.arange(2000) + 0.5) / 2000)
+    weights /= weights.mean()
+    mean_degree = 2000 * 0.9 / weights.max() ** 2
+    model = Model.planted(1, mean_degree, mean_degree, degree_corrected=True, degree_exponent=1.2)
+    degrees = np.sort(generate(model, 2000, seed=5)[0].degrees.ravel())
+    assert degrees[-200:].mean() == pytest.approx(mean_degree * weights[-200:].mean(), rel=0.02)
+
+
 def test_a_probability_of_one_gives_every_edge_and_more_is_refused():
-    assert generate(Model.planted(2, 20, 0), 20)[0].edge_count == 2 * 45
+    for corrected in (False, True):
+        assert generate(Model.planted(2, 20, 0, degree_corrected=corrected), 20)[0].edge_count == 2 * 45
     with pytest.raises(InputError, match="above 1"):
         generate(Model.planted(2, 21, 0), 20)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import brentq
 
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
@@ -13,22 +14,24 @@ from core.things.graph import Graph
 from core.things.model import Model, even_quantiles
 from core.things.weight_classes import WeightClass, own_labels
 
+LIKELY = 0.5  # pairs with a higher probability are few enough to be listed
+
 
 def sample(model: Model, node_count: int, rng: np.random.Generator, control: Control) -> tuple[Graph, Ints] | None:
     """A graph of `node_count` nodes from `model`, and each node's planted group, of which its number says nothing.
 
     A pair has at most one label, unless its labels' probabilities add up to more than 1. With degree
-    correction, edges are dealt in proportion to the nodes' weights, and repeats between hubs are dropped.
+    correction, a pair's probability is in proportion to its nodes' weights, up to 1.
     `rng` makes the draws. None if `control` expires first.
     """
     bounds = np.round(np.r_[0, np.cumsum(model.group_sizes)] * node_count).astype(int)
     members = np.split(rng.permutation(node_count).astype(np.int32), bounds[1:-1])
     planted = np.empty(node_count, np.int32)
     weights = [
-        model.weights(even_quantiles(len(nodes))) if model.degree_corrected and len(nodes) else None
+        model.weights(even_quantiles(len(nodes))) if model.degree_corrected and len(nodes) else np.empty(0)
         for nodes in members
     ]
-    blocks = []
+    blocks = [(planted[:0], planted[:0], np.empty(0, np.uint8))]
     for a, senders in enumerate(members):
         planted[senders] = a
         control.report("drawing edges", 0.5 * a / model.groups)
@@ -36,7 +39,14 @@ def sample(model: Model, node_count: int, rng: np.random.Generator, control: Con
             if control.expired():
                 return None
             for probability, labels in _layers(model.affinity[:, a, b] / node_count):
-                left, right = _pairs(len(senders), len(members[b]), probability, weights[a], weights[b], rng)
+                if probability * len(senders) * len(members[b]) < 1e-9:
+                    continue
+                if model.degree_corrected:
+                    left, right = _weighted_pairs(weights[a], weights[b], probability, rng)
+                    if len(labels) > 1:  # a pair that was drawn twice must not get two labels
+                        left, right = np.divmod(np.unique(left * len(members[b]) + right), len(members[b]))
+                else:
+                    left, right = _pairs(len(senders), len(members[b]), probability, rng)
                 if a == b:
                     keep = left != right if model.directed else left < right
                     left, right = left[keep], right[keep]
@@ -91,28 +101,47 @@ def _layers(probabilities: Floats) -> Iterator[tuple[float, Floats]]:
         yield from zip(probabilities.tolist(), np.eye(len(probabilities)), strict=True)
 
 
-def _pairs(
-    rows: int,
-    columns: int,
-    probability: float,
-    row_weights: Floats | None,
-    column_weights: Floats | None,
-    rng: np.random.Generator,
-) -> tuple[Ints, Ints]:
-    """Cells of a rows × columns block, each taken with this probability times its weights."""
+def _pairs(rows: int, columns: int, probability: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Cells of a rows × columns block, each taken with this probability."""
     cells = rows * columns
-    if probability * cells < 1e-9:
-        return np.empty(0, int), np.empty(0, int)
-    if row_weights is None or column_weights is None:
-        # The gaps between taken cells are geometric. Eight standard deviations more are sure to pass the end.
-        draws = int(cells * probability + 8 * np.sqrt(cells * probability) + 20)
-        gaps = rng.standard_exponential(draws) / -np.log1p(-min(probability, 1 - 1e-16))
-        taken = np.cumsum(np.minimum(gaps, cells).astype(np.int64) + 1) - 1
-        return np.divmod(taken[: np.searchsorted(taken, cells)], columns)
-    count = rng.poisson(cells * probability)
-    if count < rows + columns:
-        return rng.choice(rows, count, p=row_weights / rows), rng.choice(columns, count, p=column_weights / columns)
-    left, right = (
-        np.repeat(np.arange(len(w)), rng.multinomial(count, w / w.sum())) for w in (row_weights, column_weights)
-    )
-    return left, rng.permutation(right)
+    # The gaps between taken cells are geometric. Eight standard deviations more are sure to pass the end.
+    draws = int(cells * probability + 8 * np.sqrt(cells * probability) + 20)
+    gaps = rng.standard_exponential(draws) / -np.log1p(-min(probability, 1 - 1e-16))
+    taken = np.cumsum(np.minimum(gaps, cells).astype(np.int64) + 1) - 1
+    return np.divmod(taken[: np.searchsorted(taken, cells)], columns)
+
+
+def _weighted_pairs(rows: Floats, columns: Floats, mean: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Cells of a block whose rows and columns have these rising weights, each taken with p = min(1, s θ_i θ_j).
+
+    Each row's likely cells, which are its last, get one draw each. The others are drawn a Poisson number of times at
+    the rate −ln(1 − p), which takes them with probability p, and some of them twice.
+    """
+    rows = rows * _scale_for(rows, columns, mean)
+    unlikely = np.searchsorted(columns, LIKELY / rows)  # in each row
+    likely = len(columns) - unlikely
+    left = np.repeat(np.arange(len(rows)), likely)
+    right = np.arange(len(left)) - np.repeat(np.cumsum(likely) - len(columns), likely)
+    taken = rng.random(len(left)) < rows[left] * columns[right]
+
+    highest = min(rows[-1] * columns[-1], LIKELY)
+    surplus = -np.log1p(-highest) / highest  # no rate is a larger multiple of its p
+    senders = np.repeat(np.arange(len(rows)), rng.poisson(surplus * rows * len(columns) * (unlikely > 0)))
+    receivers = np.repeat(np.arange(len(columns)), rng.multinomial(len(senders), columns / len(columns)))
+    rng.shuffle(receivers)
+    chance = np.minimum(rows[senders] * columns[receivers], LIKELY)
+    kept = (receivers < unlikely[senders]) & (rng.random(len(chance)) * surplus * chance < -np.log1p(-chance))
+    return np.concatenate([left[taken], senders[kept]]), np.concatenate([right[taken], receivers[kept]])
+
+
+def _scale_for(rows: Floats, columns: Floats, mean: float) -> float:
+    """The s at which min(1, s θ_i θ_j) has this `mean`: what two hubs cannot take goes to the other pairs."""
+    if mean * rows[-1] * columns[-1] <= 1:
+        return mean
+    sums = np.r_[0, np.cumsum(columns)]
+
+    def excess(scale: float) -> float:
+        below_one = np.searchsorted(columns, 1 / (scale * rows))
+        return float(np.mean(scale * rows * sums[below_one] + len(columns) - below_one)) / len(columns) - min(mean, 1)
+
+    return float(brentq(excess, mean / 2, 2 / (rows[0] * columns[0]), rtol=1e-9))
