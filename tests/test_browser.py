@@ -171,6 +171,13 @@ def test_reports_of_jobs_on_models(page, embedded, route, fields, headline, plot
     expect(page.locator(".js-plotly-plot")).to_have_count(plots)
 
 
+def test_a_phase_diagram_marks_the_threshold_on_each_side(page, embedded):
+    fields = {"groups": 3, "mean_degree": 9, "epsilon": [0.2, 0.7, 8], "node_count": 500, "trials": 1}
+    page.goto(embedded.url + ok(embedded.http.post("/v1/phase-diagram", json=fields))["links"]["report"])
+    lines = page.locator(".js-plotly-plot").first.evaluate("plot => plot.layout.shapes.map(line => line.x0)")
+    assert lines == pytest.approx([0.4, 4])
+
+
 def test_a_large_graphs_report_shows_its_groups_and_stays_small(page, embedded):
     model = {"groups": 6, "mean_degree": 8, "epsilon": 0.05}
     graph = result(embedded.http, "generate", model=model, node_count=200_000)["graph"]

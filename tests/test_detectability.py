@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 from core.api import InputError, Model, compare, detectability, generate, infer, phase_diagram
+from core.judging.threshold import critical_epsilons, threshold
+from tests.calls import result
 from tests.graphs import blocks, symmetric
 from tests.reference import VARIED_MODELS
 
@@ -36,6 +38,27 @@ def test_planted_colouring(mean_degree, phase):
     if phase == "hard":
         assert (verdict.predicted_overlap, verdict.best_overlap) == (0, pytest.approx(0.915, abs=0.015))
         assert infer(generate(model, 20_000)[0], model=model).detectability.phase == "hard"
+
+
+@pytest.mark.parametrize("options", [{}, {"directed": True}, {"degree_corrected": True}])
+@pytest.mark.parametrize("epsilon", [0.1, 0.9, 1.1, 20])
+def test_the_critical_epsilon_is_on_the_models_own_side(epsilon, options):
+    critical = critical_epsilons(Model.symmetric(3, 9, epsilon, **options)).own_side
+    at_threshold = Model.symmetric(3, 9, critical, **options)
+    assert (critical > 1) == (epsilon > 1)
+    assert threshold(at_threshold, at_threshold.weight_moment).kesten_stigum == pytest.approx(1)
+
+
+def test_the_critical_epsilon_of_a_colouring(embedded):
+    """Three colours at c = 9 meet the bound at c_in = 3, c_out = 12. Five need c > 16 to meet it at all."""
+    three, five = ({"groups": groups, "c_in": 0, "c_out": c_out} for groups, c_out in ((3, 13.5), (5, 15)))
+    assert detectability(Model.planted(**three)).critical_epsilon == pytest.approx(4)
+    assert result(embedded.http, "detectability", model=three)["critical_epsilon"] == pytest.approx(4)
+    verdict = result(embedded.http, "detectability", model=five)
+    assert (verdict["critical_epsilon"], verdict["critical_epsilon_disassortative"]) == (None, None)
+    assert verdict["critical_epsilon_assortative"] == pytest.approx((12**0.5 - 1) / (12**0.5 + 4))
+    points = phase_diagram(3, 9, [0.2, 8], 500, trials=1)
+    assert [point.critical_epsilon for point in points] == pytest.approx([0.4, 4])
 
 
 def test_a_dense_model_with_unequal_weights_is_predicted_by_a_sparser_one():

@@ -259,7 +259,9 @@ function phasePlots(points) {
     mode: "lines+markers",
     ...look,
   });
-  const critical = along === "epsilon" ? curves.map((curve) => curve[0].critical_epsilon).filter(Boolean) : [];
+  // A curve that crosses ε = 1 has a threshold on each side. Its points' values differ in their last digits.
+  const thresholds = points.filter((point) => point.critical_epsilon).map((point) => +point.critical_epsilon.toPrecision(6));
+  const critical = along === "epsilon" ? [...new Set(thresholds)] : [];
   const layout = (title) => ({
     xaxis: axis(along === "epsilon" ? "ε = c<sub>out</sub> / c<sub>in</sub>" : "Mean degree"),
     yaxis: axis(title),

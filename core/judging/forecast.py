@@ -22,7 +22,8 @@ class Forecast(Verdict):
 
     predicted_overlap: float  # of belief propagation
     best_overlap: float  # of any method
-    critical_epsilon: float | None
+    critical_epsilon: float | None  # that of the next two which is on the model's own side of ε = 1
+    critical_epsilon_assortative: float | None
     critical_epsilon_disassortative: float | None
     degrees_differ: bool
     recovery: Recovery | None

@@ -76,14 +76,24 @@ def _differ(model: Model, degrees: Floats) -> bool:
     return bool(np.max(spreads) > 1e-3 * model.mean_degree)
 
 
-def critical_epsilons(model: Model) -> tuple[float | None, float | None]:
-    """The ε = c_out / c_in below which, and that above which, a symmetric `model` is past the bound.
+class CriticalEpsilons(NamedTuple):
+    """The ε = c_out / c_in at which a symmetric model meets the bound. None where there is no such ε."""
+
+    own_side: float | None
+    assortative: float | None  # below it the model is past the bound
+    disassortative: float | None  # and above this
+
+
+def critical_epsilons(model: Model) -> CriticalEpsilons:
+    """Where `model` would meet the bound at its mean degree. Its own side is the disassortative one if c_out > c_in.
 
     They solve |c_in − c_out| = q√c (Decelle et al. 2011): ε = (√c − 1) / (√c + q − 1) and (√c + 1) / (√c − q + 1).
+    The second needs c > (q − 1)², the degree at which a colouring meets the bound.
     """
     if model.groups == 1 or len(model.affinity) > 1 or model.sides is not None or not model.is_symmetric:
-        return None, None
+        return CriticalEpsilons(None, None, None)
     root, others = float(np.sqrt(model.mean_degree * model.weight_moment * (1 + model.directed))), model.groups - 1
-    return (root - 1) / (root + others) if root >= 1 else None, (root + 1) / (
-        root - others
-    ) if root > others + 1e-9 else None
+    assortative = (root - 1) / (root + others) if root >= 1 else None
+    disassortative = (root + 1) / (root - others) if root > others + 1e-9 else None
+    c_in, c_out = model.affinity[0, 0, :2]
+    return CriticalEpsilons(disassortative if c_out > c_in else assortative, assortative, disassortative)

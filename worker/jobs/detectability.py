@@ -37,8 +37,11 @@ class Forecast(Part):
     free_energy_gain: float
     predicted_overlap: float = Field(description="What belief propagation reaches on a large graph.")
     best_overlap: float = Field(description="What any method could reach.")
-    critical_epsilon: float | None = Field(description="For a symmetric model: the ε below which cλ² > 1.")
-    critical_epsilon_disassortative: float | None = Field(description="And that above which it is so again.")
+    critical_epsilon: float | None = Field(
+        description="For a symmetric model: the ε at which cλ² = 1, on its own side of ε = 1. Null if there is none."
+    )
+    critical_epsilon_assortative: float | None = Field(default=None, description="The ε below which cλ² > 1.")
+    critical_epsilon_disassortative: float | None = Field(description="The ε above which cλ² > 1.")
     degrees_differ: bool = Field(description="Whether degree alone tells the groups apart in part.")
     recovery: Recovery | None
     converged: bool

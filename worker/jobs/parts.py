@@ -73,5 +73,5 @@ class Point(Part):
     predicted_overlap: float
     best_overlap: float
     kesten_stigum: float
-    critical_epsilon: float | None
+    critical_epsilon: float | None = Field(description="The ε at which cλ² = 1, on this point's side of ε = 1.")
     phase: Phase
