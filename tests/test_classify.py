@@ -89,6 +89,15 @@ def test_iterative_sees_in_and_out_neighbours_apart(classifier, aggregate):
     assert accuracy(found, truth, known) > 0.8
 
 
+@pytest.mark.parametrize("affinity", [blocks(2, 8, 2), blocks(5, 30, 4), FRAUD], ids=["two", "five", "fraud"])
+@pytest.mark.parametrize("seed", [10, 11, 12])
+def test_iterative_without_features_lets_no_class_take_over(affinity, seed):
+    graph, truth = planted(3000, affinity, 1)
+    known = some_known(truth, 0.1, seed)
+    by_messages = accuracy(classify(graph, known, method="belief_propagation"), truth, known)
+    assert accuracy(classify(graph, known, method="iterative"), truth, known) > by_messages - 0.1
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("with_features", [False, True])
 def test_awkward_nodes_get_sensible_answers(method, with_features):

@@ -16,6 +16,7 @@ from core.things.scores import UNKNOWN
 Aggregate = Literal["count", "mode", "proportion", "mean", "exists"]
 DEFAULT_AGGREGATES: tuple[Aggregate, ...] = ("proportion", "count")
 AGGREGATE_SCALE = 0.3  # beside features whose rows have length 1
+SCALING_STEPS = 20
 
 
 def iterative(
@@ -30,31 +31,70 @@ def iterative(
     The `classifier` sees a node's features and `aggregates` of its neighbours' labels, for up to `max_rounds`.
     Returns the probabilities, whether the labels stopped changing, and the rounds.
     """
-    known, own = labels != UNKNOWN, [] if problem.features is None else [problem.features]
-    if own:
-        beliefs = predict(classifier, own[0], labels, problem.classes)
-        beliefs[known] = problem.indicators(labels[known])
-    else:
-        # With no features to start from, only known labels may train it: a guess made from a node would echo it.
-        beliefs = problem.indicators(labels)
-    training = side_by_side(own + _aggregated(problem, beliefs, aggregates))
-    if not own and not training[known].any():
-        return relational(problem, labels)
-    columns, relabel = training, train(classifier, training, labels, problem.classes)
-    rounds = 0
+    if problem.features is None:
+        return _from_labels_alone(problem, labels, classifier, aggregates, max_rounds)
+    known, beliefs = labels != UNKNOWN, predict(classifier, problem.features, labels, problem.classes)
+    beliefs[known] = problem.indicators(labels[known])
+    columns = side_by_side([problem.features, *_aggregated(problem, beliefs, aggregates)])
+    relabel, rounds = train(classifier, columns, labels, problem.classes), 0
     while True:
         rounds += 1
-        probabilities = relabel(columns)
-        probabilities[known] = beliefs[known]
-        changed = (_guesses(probabilities) != _guesses(beliefs)).any()
-        if not changed or rounds == max_rounds or problem.control.expired():
+        earlier, beliefs = beliefs, relabel(columns)
+        beliefs[known] = earlier[known]
+        settled = np.array_equal(_guesses(beliefs), _guesses(earlier))
+        if settled or rounds == max_rounds or problem.control.expired():
+            return beliefs, settled, rounds
+        columns = side_by_side([problem.features, *_aggregated(problem, beliefs, aggregates)])
+
+
+def _from_labels_alone(
+    problem: Problem, labels: Ints, classifier: Classifier, aggregates: Sequence[Aggregate], max_rounds: int
+) -> tuple[Floats, bool, int]:
+    """Without features, only known labels may train the classifier: a guess made from a node would echo it.
+
+    So it learns from a few sure neighbours, and is then asked about many guessed ones. Counts are scaled back to
+    what it has seen. And a node passes on only how its probabilities differ from the average node's. Otherwise the
+    classifier's lean to one class would be counted again in each round, until that class held the whole graph.
+    """
+    known, votes = labels != UNKNOWN, problem.indicators(labels)
+    columns = side_by_side(_aggregated(problem, votes, aggregates))
+    if not columns[known].any():
+        return relational(problem, labels)
+    relabel, rounds = train(classifier, columns, labels, problem.classes), 0
+    while True:
+        rounds += 1
+        probabilities, reached = relabel(columns), columns.any(axis=1)
+        average = reached.astype(np.float32) @ probabilities / int(reached.sum())
+        earlier, votes = votes, _reweighted(probabilities, 1 / (average + 1e-9)) * reached[:, None]
+        votes[known] = earlier[known]
+        settled = np.array_equal(_guesses(votes), _guesses(earlier))
+        if settled or rounds == max_rounds or problem.control.expired():
             break
-        beliefs = probabilities if own else probabilities * (known | columns.any(axis=1))[:, None]
-        columns = side_by_side(own + _aggregated(problem, beliefs, aggregates))
-    return probabilities, not changed, rounds
+        known_share = known.sum() / (known | reached).sum()
+        columns = side_by_side(_aggregated(problem, votes, aggregates, known_share))
+    probabilities[reached] = _with_shares(probabilities[reached], problem.shares(labels))
+    probabilities[known] = votes[known]
+    return probabilities, settled, rounds
 
 
-def _aggregated(problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregate]) -> list[Floats]:
+def _reweighted(probabilities: Floats, weights: Floats) -> Floats:
+    weights = weights.astype(np.float32)
+    return np.asarray(probabilities * weights / np.maximum(probabilities @ weights, 1e-30)[:, None])
+
+
+def _with_shares(probabilities: Floats, shares: Floats) -> Floats:
+    """Scale each class's `probabilities` so that they add up to its share, by iterative proportional fitting."""
+    weights = np.ones(len(shares), np.float32)
+    for _ in range(SCALING_STEPS):
+        totals = (1 / (probabilities @ weights)) @ probabilities
+        weights = (shares / (totals + 1e-9)).astype(np.float32)
+        weights = np.maximum(weights / weights.max(), 1e-12)
+    return _reweighted(probabilities, weights)
+
+
+def _aggregated(
+    problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregate], count_scale: float = 1
+) -> list[Floats]:
     """`mean` is of the neighbours' probabilities. The others are of their likeliest labels."""
     votes, blocks = problem.indicators(_guesses(beliefs)), list[Floats]()
     for matrix in problem.relations:
@@ -63,7 +103,7 @@ def _aggregated(problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregat
         for name in aggregates:
             match name:
                 case "count":
-                    block: Array = np.log1p(counts) / 2
+                    block: Array = np.log1p(counts * np.float32(count_scale)) / 2
                 case "mode":
                     block = (counts == counts.max(axis=1, keepdims=True)) & (counts > 0)
                 case "exists":
