@@ -7,7 +7,7 @@ import platform
 
 from benchmarks.harness import print_table
 
-SUITES = ("targets", "levels", "weights", "accuracy", "calibration", "peers", "wide", "scaling", "load")
+SUITES = ("targets", "levels", "weights", "accuracy", "calibration", "estimates", "peers", "wide", "scaling", "load")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="*", default=["targets"], help=f"any of {', '.join(SUITES)}; or suite.part")

@@ -44,16 +44,18 @@ function groupingSummary({ result }) {
 
 function classifySummary({ result }) {
   const estimate = result.estimated_accuracy;
+  const interval = result.estimated_accuracy_interval?.map((end) => percent(end)).join(" to "); // earlier jobs have none
   return {
     headline: `${counted(result.node_count - result.known_nodes, "node")} labelled from ${count(result.known_nodes)} known`,
     explanation:
       estimate == null
-        ? "There is no estimate of the accuracy: that takes the auto or diffusion method, and more than two known nodes a class."
-        : `About ${percent(estimate)} of the new labels should be right, if the other nodes are like the known ones.`,
+        ? "There is no estimate of the accuracy: that takes more than two known nodes a class, and the auto or diffusion method or else estimate=true."
+        : `About ${percent(estimate)} of the new labels should be right${interval ? `, and very likely ${interval}` : ", if the other nodes are like the known ones"}.`,
     facts: [
       ["Classes", count(result.classes.length)],
       ["Method", result.method.replace("_", " ")],
       ["Estimated accuracy", percent(estimate)],
+      ["Its 95% interval", interval],
       ["Accuracy", percent(result.accuracy)],
     ],
   };

@@ -12,6 +12,7 @@ from core.formats.features import read_features
 from core.formats.sided_ids import SidedIds
 from core.searching.memory import sweep_memory
 from core.tasks.classify.classifiers import Classifier
+from core.tasks.classify.folds import FOLDS
 from core.tasks.classify.iterative import Aggregate
 from core.tasks.classify.problem import DIMENSIONS, MAX_CELLS
 from core.tasks.classify.request import Method, check_request, chosen_method
@@ -48,6 +49,11 @@ class ClassifyRequest(ScoredRequest):
     priors: Table = Field(
         default=None, description="For `belief_propagation`: a number for each class, or such numbers for each node."
     )
+    estimate: bool = Field(
+        default=False,
+        description="Estimate the accuracy of `relational`, `iterative` or `belief_propagation`, by five more runs. "
+        "The other methods always do.",
+    )
 
 
 class LabelledNode(BaseModel):
@@ -68,7 +74,10 @@ class ClassifyResult(Scored):
     validation: list[Validation] = Field(
         description="Each candidate's accuracy on known nodes that were hidden from it."
     )
-    estimated_accuracy: float | None
+    estimated_accuracy: float | None = Field(description="The share of the unknown nodes that should be right.")
+    estimated_accuracy_interval: Annotated[list[float], Field(min_length=2, max_length=2)] | None = Field(
+        default=None, description="Holds that share 95 times in 100. Missing from jobs of earlier releases."
+    )
     converged: bool
     sweeps: int
     notes: list[str]
@@ -112,7 +121,7 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     memory = sweep_memory(graph.edge_count, graph.node_count, count) * (1 if simple else 3) + 50 * cells
     return Plan(
         memory,
-        (size_of(graph) * max(count, 4) + cells) * (2 if simple else 30),
+        (size_of(graph) * max(count, 4) + cells) * (2 * (1 + FOLDS * request.estimate) if simple else 30),
         graph.node_count * (16 + 4 * count),
         inputs,
     )
@@ -130,7 +139,7 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
         features = sparse.csr_array(
             (arrays["values"], arrays["columns"], arrays["rows"]), shape=(graph.node_count, meta["width"])
         )
-    options = request.model_dump(include={"method", "classifier", "aggregates", "seed"}, exclude_none=True)
+    options = request.model_dump(include={"method", "classifier", "aggregates", "estimate", "seed"}, exclude_none=True)
     options |= {name: arrays.get(name) for name in ("potential", "priors")}
     found = classify(graph, known, features, classes=len(classes), control=work.control, **options)
     scores = Scored()
@@ -138,6 +147,7 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
         names = list(dict.fromkeys(classes + meta["truth"]))
         truth = np.where(known == UNKNOWN, _recoded(arrays["truth"], meta["truth"], names), UNKNOWN)
         scores = scored(truth, names, found.assignment, len(classes), matched=False)
+    interval = found.estimated_accuracy_interval
     result = ClassifyResult(
         **dict(scores),
         classes=classes,
@@ -146,6 +156,7 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
         known_nodes=int(np.count_nonzero(known != UNKNOWN)),
         validation=list(map(Validation.model_validate, found.validation)),
         estimated_accuracy=found.estimated_accuracy,
+        estimated_accuracy_interval=None if interval is None else list(interval),
         converged=found.converged,
         sweeps=found.sweeps,
         notes=meta.get("notes", []),

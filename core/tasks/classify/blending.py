@@ -1,6 +1,5 @@
 """Blend methods by cross-validation on the known nodes alone."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,18 +7,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from core.tasks.classify.folds import Folds, Predictor, Trial, floored_logs
 from core.tasks.classify.problem import Problem
 from core.things.arrays import Floats, Ints
-from core.things.scores import UNKNOWN
 
-Method = Callable[[Ints], Floats]  # from labels to every node's probabilities
-FOLDS = 5
-ENOUGH_HELD_OUT = 4000  # further folds would hardly sharpen the scores
 RACE_FROM = 200  # held-out nodes. Fewer cannot show that a method adds nothing
 SURE = 3.0  # standard errors
 NEGLIGIBLE = 0.005  # in log loss for each node
 FAINT_VOICE = 0.05  # of the weights
-FLOOR = 0.01  # no method is trusted to rule a class out
 SHRINKAGE = 2.0  # pulls the weights towards zero, and so towards being shared
 
 
@@ -37,47 +32,38 @@ class Blend(NamedTuple):
 
     probabilities: Floats
     validation: list[Validation]
-    estimated_accuracy: float | None
+    trials: list[Trial]  # of the blend
 
 
-def blend(problem: Problem, labels: Ints, methods: dict[str, Method]) -> Blend:
-    """p ∝ Π p_method^weight over the `methods`, with the weights that best predict held-out `labels` of `problem`.
+def blend(problem: Problem, labels: Ints, methods: dict[str, Predictor], folds: Folds) -> Blend:
+    """p ∝ Π p_method^weight over the `methods`, with the weights that best predict the `labels` that `folds` hide.
 
-    That also calibrates it. A fold's labels are hidden from everything that a method does, so none reaches its own
-    node through the graph.
+    That also calibrates it for `problem`.
     """
-    shares = _logs(problem.shares(labels)[None])
-    logs: dict[str, Floats] = dict.fromkeys(methods, shares[:0])  # of the methods that are still in the race
+    shares = floored_logs(problem.shares(labels)[None])
+    racing: dict[str, list[Trial]] = {name: [] for name in methods}
+    logs: dict[str, Floats] = {}  # of the methods that are still in the race, on all nodes that were hidden so far
     truth, scores = labels[:0], dict[str, float]()
-    for fold, held in enumerate(_folds(problem, labels)):
-        problem.control.report("validating", 0.05 + 0.8 * fold / FOLDS)
-        if problem.control.expired() or len(truth) >= ENOUGH_HELD_OUT:
-            break
-        visible, truth = labels.copy(), np.r_[truth, labels[held]]
-        visible[held] = UNKNOWN
-        logs = {name: np.r_[earlier, _logs(methods[name](visible)[held])] for name, earlier in logs.items()}
+    for held in folds:
+        truth = np.r_[truth, labels[held]]
+        racing = {name: [*trials, folds.trial(methods[name], held)] for name, trials in racing.items()}
+        logs = {name: np.concatenate([trial.held for trial in trials]) for name, trials in racing.items()}
         scores |= {name: float(np.mean(rows.argmax(axis=1) == truth)) for name, rows in logs.items()}
         logs = _contenders(logs, shares, truth) if len(truth) >= RACE_FROM else logs
+        racing = {name: racing[name] for name in logs}
 
     problem.control.report("labelling", 0.85)
     if not scores:  # too few known nodes, or too little time, to compare methods
-        return Blend(next(iter(methods.values()))(labels), [], None)
+        return Blend(next(iter(methods.values()))(labels), [], [])
     evidence = _evidence(logs, shares)
-    *weights, weight_of_shares = _weights(evidence, truth).tolist()
+    *weights, weight_of_shares = best = _weights(evidence, truth).tolist()
     blended = np.tile(weight_of_shares * shares, (len(labels), 1))
     for name, weight in zip(logs, weights, strict=True):
         if weight > 0:
-            blended += weight * _logs(methods[name](labels))
+            blended += weight * floored_logs(methods[name](labels))
     parts = {name: weight / max(sum(weights), 1e-12) for name, weight in zip(logs, weights, strict=True)}
     validation = [Validation(name, score, parts.get(name, 0.0)) for name, score in scores.items()]
-    return Blend(softmax(blended, axis=1), validation, _accuracy_of_blend(evidence, truth))
-
-
-def _folds(problem: Problem, labels: Ints) -> list[Ints]:
-    known = np.random.default_rng(problem.seed).permutation(np.flatnonzero(labels != UNKNOWN))
-    known = known[np.argsort(labels[known], kind="stable")]  # so that each fold gets its share of each class
-    step = max(FOLDS, len(known) // (3 * ENOUGH_HELD_OUT))
-    return [known[fold::step] for fold in range(min(FOLDS, len(known)) if len(known) > 2 * problem.classes else 0)]
+    return Blend(softmax(blended, axis=1), validation, _trials_of_blend(racing, shares, evidence, truth, best))
 
 
 def _evidence(logs: dict[str, Floats], shares: Floats) -> Floats:
@@ -100,17 +86,24 @@ def _contenders(logs: dict[str, Floats], shares: Floats, truth: Ints) -> dict[st
     return {name: rows for (name, rows), keep in zip(logs.items(), heard, strict=True) if keep or name in ahead}
 
 
-def _accuracy_of_blend(evidence: Floats, truth: Ints) -> float:
-    """On nodes that had no say in the weights either."""
-    part, hits = np.arange(len(truth)) % FOLDS, 0
-    for held in (part == k for k in range(min(FOLDS, len(truth)))):
-        weights = _weights(evidence[:, ~held], truth[~held])
-        hits += int(np.sum(np.tensordot(weights, evidence[:, held], 1).argmax(axis=1) == truth[held]))
-    return hits / len(truth)
+def _trials_of_blend(
+    racing: dict[str, list[Trial]], shares: Floats, evidence: Floats, truth: Ints, near: list[float]
+) -> list[Trial]:
+    """Each fold's nodes had no say in its weights either, which are sought `near` those of all the folds.
 
-
-def _logs(probabilities: Floats) -> Floats:
-    return np.asarray(np.log(probabilities + FLOOR / probabilities.shape[1]), np.float32)
+    A single fold is split in two for that.
+    """
+    hidden = [trial.nodes for trial in next(iter(racing.values()))]
+    nodes, sizes = np.concatenate(hidden), list(map(len, hidden))
+    parts = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else np.arange(len(truth)) % 2
+    trials = []
+    for part in np.unique(parts):
+        held, fold = parts == part, part % len(sizes)
+        weights = _weights(evidence[:, ~held], truth[~held], near)
+        probed = _evidence({name: own[fold].probed for name, own in racing.items()}, shares)
+        logs = (floored_logs(softmax(np.tensordot(weights, rows, 1), axis=1)) for rows in (evidence[:, held], probed))
+        trials.append(Trial(nodes[held], *logs))
+    return trials
 
 
 def _loss(weights: Floats, evidence: Floats, truth: Ints) -> tuple[float, Floats]:
@@ -120,7 +113,7 @@ def _loss(weights: Floats, evidence: Floats, truth: Ints) -> tuple[float, Floats
     return -float(logs[rows, truth].sum()), slope
 
 
-def _weights(evidence: Floats, truth: Ints) -> Floats:
+def _weights(evidence: Floats, truth: Ints, near: list[float] | None = None) -> Floats:
     """The penalty is on the weights in units of each method's spread."""
     evidence = evidence.astype(float)
     stiffness = SHRINKAGE * (evidence.var(axis=2).mean(axis=1) + 0.05) if len(truth) else np.ones(len(evidence))
@@ -130,4 +123,5 @@ def _weights(evidence: Floats, truth: Ints) -> Floats:
         return loss + float(stiffness @ weights**2), slope + 2 * stiffness * weights
 
     bounds = [(0, None)] * (len(evidence) - 1) + [(None, None)]
-    return np.asarray(minimize(penalised, np.full(len(evidence), 1 / len(evidence)), jac=True, bounds=bounds).x)
+    start = np.full(len(evidence), 1 / len(evidence)) if near is None else near
+    return np.asarray(minimize(penalised, start, jac=True, bounds=bounds).x)

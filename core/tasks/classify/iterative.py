@@ -8,7 +8,7 @@ import numpy as np
 from core.kernels.gather import multiply
 from core.kernels.likeliest import likeliest
 from core.tasks.classify.classifiers import Classifier, predict, side_by_side, train
-from core.tasks.classify.problem import Problem
+from core.tasks.classify.problem import Problem, reweighted
 from core.tasks.classify.relational import relational
 from core.things.arrays import Array, Floats, Ints
 from core.things.scores import UNKNOWN
@@ -65,7 +65,7 @@ def _from_labels_alone(
         rounds += 1
         probabilities, reached = relabel(columns), columns.any(axis=1)
         average = reached.astype(np.float32) @ probabilities / int(reached.sum())
-        earlier, votes = votes, _reweighted(probabilities, 1 / (average + 1e-9)) * reached[:, None]
+        earlier, votes = votes, reweighted(probabilities, 1 / (average + 1e-9)) * reached[:, None]
         votes[known] = earlier[known]
         settled = np.array_equal(_guesses(votes), _guesses(earlier))
         if settled or rounds == max_rounds or problem.control.expired():
@@ -77,11 +77,6 @@ def _from_labels_alone(
     return probabilities, settled, rounds
 
 
-def _reweighted(probabilities: Floats, weights: Floats) -> Floats:
-    weights = weights.astype(np.float32)
-    return np.asarray(probabilities * weights / np.maximum(probabilities @ weights, 1e-30)[:, None])
-
-
 def _with_shares(probabilities: Floats, shares: Floats) -> Floats:
     """Scale each class's `probabilities` so that they add up to its share, by iterative proportional fitting."""
     weights = np.ones(len(shares), np.float32)
@@ -89,7 +84,7 @@ def _with_shares(probabilities: Floats, shares: Floats) -> Floats:
         totals = (1 / (probabilities @ weights)) @ probabilities
         weights = (shares / (totals + 1e-9)).astype(np.float32)
         weights = np.maximum(weights / weights.max(), 1e-12)
-    return _reweighted(probabilities, weights)
+    return reweighted(probabilities, weights)
 
 
 def _aggregated(

@@ -96,6 +96,12 @@ def row_means(matrix: sparse.csr_array, values: Floats) -> Floats:
     return np.asarray(multiply(matrix, values) / np.maximum(matrix.sum(axis=1), 1e-12)[:, None], np.float32)
 
 
+def reweighted(probabilities: Floats, weights: Floats) -> Floats:
+    """Each row of `probabilities` times the classes' `weights`, and scaled to sum to 1 again."""
+    weights = weights.astype(probabilities.dtype)
+    return np.asarray(probabilities * weights / np.maximum(probabilities @ weights, 1e-30)[:, None])
+
+
 def _scaled(features: Any) -> Any:
     """Counts of words get tf-idf weights and rows of length one. Other columns are put on one scale."""
     from sklearn.feature_extraction.text import TfidfTransformer

@@ -1,8 +1,8 @@
 """Fill in the labels of the nodes that have none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,8 @@ from core.kernels.likeliest import likeliest
 from core.tasks.classify import blending
 from core.tasks.classify.classifiers import Classifier, predict
 from core.tasks.classify.diffusion import Diffusion
+from core.tasks.classify.estimate import Estimate, estimate_accuracy
+from core.tasks.classify.folds import Folds, Predictor, Trial
 from core.tasks.classify.iterative import Aggregate, iterative
 from core.tasks.classify.problem import Problem
 from core.tasks.classify.propagation import model_of_potential, propagate_labels
@@ -27,9 +29,10 @@ from core.things.control import Control
 from core.things.errors import InputError, blame
 from core.things.fit import Memberships
 from core.things.graph import Graph
-from core.things.options import check_whole
+from core.things.options import check_flags, check_whole
 from core.things.scores import UNKNOWN
 
+SingleMethod = Callable[[Ints], tuple[Floats, bool, int]]  # from labels to probabilities, converged and sweeps
 TREES_FROM = 300  # known nodes
 FOREST_UP_TO = 10_000  # known nodes
 TREES_UP_TO = 16  # classes: each takes trees of its own
@@ -48,8 +51,10 @@ class Classification:
         The names of the classes, and of the nodes if they have any.
     converged, sweeps
         Whether the method settled, and after how many steps.
-    validation, estimated_accuracy
-        From a blend: how each method did on known nodes that were hidden from it, and how the blend did.
+    validation
+        From a blend: how each method did on known nodes that were hidden from it.
+    estimated_accuracy, estimated_accuracy_interval
+        The share of the unknown nodes that should be right, and a 95% interval for it. From a blend, or on request.
     """
 
     memberships: Memberships
@@ -59,6 +64,7 @@ class Classification:
     sweeps: int
     validation: list[blending.Validation]
     estimated_accuracy: float | None
+    estimated_accuracy_interval: tuple[float, float] | None
 
     @property
     def marginals(self) -> Floats:
@@ -86,6 +92,7 @@ def classify(
     aggregates: Sequence[Aggregate] | None = None,
     potential: Any = None,
     priors: Any = None,
+    estimate: bool = False,
     classes: int | None = None,
     directed: bool | None = None,
     bipartite: bool | None = None,
@@ -111,6 +118,9 @@ def classify(
     potential, priors
         For "belief_propagation": how well two neighbours' classes go together, as a matrix or a dict of dicts, and a
         weight for each class, as one row, a dict, or a row for each node. By default both are learnt.
+    estimate
+        Whether to estimate the accuracy of "relational", "iterative" or "belief_propagation", which takes five more
+        runs. The other methods always do.
     classes
         How many there are, if class numbers in `known` do not show them all.
     seed
@@ -121,6 +131,7 @@ def classify(
     method = chosen_method(method, classifier=classifier, aggregates=aggregates, potential=potential, priors=priors)
     classifier, aggregates = iterative_options(classifier, aggregates)
     check_whole(0, seed=seed, classes=classes)
+    check_flags(estimate=estimate)
     control, graph = Control.of_call(control, time_limit), as_graph(graph, directed=directed, bipartite=bipartite)
     known, names, potential, priors = _by_number(graph, known, classes, potential, priors)
     check_request(graph, len(names), method, potential)
@@ -128,29 +139,56 @@ def classify(
         features = None if features is None else as_features(features, graph.node_count, graph.ids, SidedIds.of(graph))
 
     control.report("preparing", 0.02)
-    validation: list[blending.Validation] = []
-    estimate, converged, sweeps = None, True, 0
     with reproducible():
         model = None if potential is None else model_of_potential(potential, graph)
         meaning = interpret(graph, "strength", model, keep_hubs=True)
         problem = Problem(meaning, None if method == "relational" else features, len(names), seed, control)
+        single: dict[Method, SingleMethod] = {
+            "relational": lambda labels: relational(problem, labels),
+            "iterative": lambda labels: iterative(problem, labels, classifier, aggregates),
+            "belief_propagation": lambda labels: propagate_labels(problem, labels, potential, priors),
+        }
         if len(names) == 1:
-            marginals: Floats = np.ones((graph.node_count, 1), np.float32)
-        elif method == "relational":
-            marginals, converged, sweeps = relational(problem, known)
-        elif method == "iterative":
-            marginals, converged, sweeps = iterative(problem, known, classifier, aggregates)
-        elif method == "belief_propagation":
-            marginals, converged, sweeps = propagate_labels(problem, known, potential, priors)
+            answer = _Answer(np.ones((graph.node_count, 1), np.float32))
+        elif method in single:
+            answer = _by_single_method(problem, known, single[method], estimate)
         else:
-            marginals, validation, estimate = blending.blend(problem, known, _candidates(problem, known, method))
-    marginals, pinned = marginals.astype(np.float32, copy=False), np.flatnonzero(known != UNKNOWN)
+            answer = _by_blend(problem, known, method)
+    marginals, pinned = answer.marginals.astype(np.float32, copy=False), np.flatnonzero(known != UNKNOWN)
     marginals[pinned] = problem.indicators(known[pinned])
-    memberships, converged = (
-        Memberships(len(names), likeliest(marginals)[0], marginals),
-        converged and not control.expired(),
-    )
-    return Classification(memberships, names, graph.ids, converged, sweeps, validation, estimate)
+    memberships = Memberships(len(names), likeliest(marginals)[0], marginals)
+    converged, estimated = answer.converged and not control.expired(), answer.estimate or (None, None)
+    return Classification(memberships, names, graph.ids, converged, answer.sweeps, list(answer.validation), *estimated)
+
+
+class _Answer(NamedTuple):
+    marginals: Floats
+    converged: bool = True
+    sweeps: int = 0
+    validation: Sequence[blending.Validation] = ()
+    estimate: Estimate | None = None
+
+
+def _by_single_method(problem: Problem, known: Ints, method: SingleMethod, estimate: bool) -> _Answer:
+    """The answer comes before the folds, so that a time limit can only cost the estimate."""
+    answer = _Answer(*method(known))
+    if not estimate:
+        return answer
+    folds = Folds(problem, known)
+    trials = folds.trials(lambda labels: method(labels)[0])
+    return answer._replace(estimate=_estimate(problem, known, folds, trials, answer.marginals))
+
+
+def _by_blend(problem: Problem, known: Ints, method: Method) -> _Answer:
+    folds = Folds(problem, known)
+    marginals, validation, trials = blending.blend(problem, known, _candidates(problem, known, method), folds)
+    return _Answer(marginals, validation=validation, estimate=_estimate(problem, known, folds, trials, marginals))
+
+
+def _estimate(problem: Problem, known: Ints, folds: Folds, trials: list[Trial], marginals: Floats) -> Estimate | None:
+    if not trials:
+        return None
+    return estimate_accuracy(trials, marginals, known, folds.probes, problem.graph.degrees.sum(axis=1))
 
 
 def _by_number(
@@ -173,11 +211,11 @@ def _by_number(
     return codes, names, potential, priors
 
 
-def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, blending.Method]:
+def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, Predictor]:
     """The first is the one to use when there are too few known nodes to compare them."""
     diffusion, has_features = Diffusion(problem), problem.features is not None
     known_count = np.count_nonzero(known != UNKNOWN)
-    methods: dict[str, blending.Method] = {}
+    methods: dict[str, Predictor] = {}
 
     def by_messages(labels: Ints) -> Floats:
         return propagate_labels(problem, labels)[0]
