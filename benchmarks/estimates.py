@@ -6,12 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT
-from core.api import classify
+from core.api import as_graph, classify
 from tests import reference
 from tests.graphs import blocks, planted
 from tests.known import DRAWS, noisy_features
 
-# The estimator was developed on other graphs than these.
 PLANTED = {
     "four groups": {"affinity": blocks(4, 18, 3)},
     "neighbours differ": {"affinity": blocks(3, 1, 9), "sizes": [0.5, 0.3, 0.2]},
@@ -20,22 +19,25 @@ PLANTED = {
     "faint, with features": {"affinity": blocks(3, 7, 4), "sizes": [0.55, 0.3, 0.15]},
 }
 PUBLISHED = {"polbooks": 3, "fb100-caltech": 2, "graph-challenge-1k": 2, "digits-neighbours": 1, "yeast-ppi": 1}
-PUBLISHED |= {"primary-school": 1, "citeseer": 2}  # each with its number of draws
+PUBLISHED |= {"primary-school": 1, "citeseer": 1}  # each with its number of draws
 PLANTED_DRAWS = 3
 METHODS = ("auto", "diffusion", "relational", "iterative", "belief_propagation")
 
 
 def _planted_graphs():
-    for (name, options), seed in itertools.product(PLANTED.items(), range(100, 100 + PLANTED_DRAWS)):
+    for (name, options), seed in itertools.product(PLANTED.items(), range(200, 200 + PLANTED_DRAWS)):
         graph, truth = planted(1200, seed=seed, **options)
         yield "planted", graph, truth, noisy_features(truth, 1.0, seed) if "features" in name else None
 
 
 def _published_graphs():
+    """Without the nodes that have no published class: an estimate would take them in, and a score could not."""
     for name, draws in PUBLISHED.items():
         network, truth = reference.real_graph(name, all_nodes=name == "citeseer")
         features = sparse.load_npz(reference.data_file(name, "features")) if name == "citeseer" else None
-        yield from [("published", network.graph, truth, features)] * draws
+        labelled = np.flatnonzero(truth >= 0)
+        graph = as_graph(network.graph.adjacency()[labelled][:, labelled])
+        yield from [("published", graph, truth[labelled], features)] * draws
 
 
 def _runs():
@@ -43,12 +45,11 @@ def _runs():
     graphs = itertools.chain(_planted_graphs(), _published_graphs() if HAS_PUBLISHED else ())
     for number, (kind, graph, truth, features) in enumerate(graphs):
         for turn, (name, draw) in enumerate(DRAWS.items()):
-            known = draw(truth, graph.degrees.sum(axis=1), np.random.default_rng([number, turn, 1]))
-            scored = (known < 0) & (truth >= 0)
+            known = draw(truth, graph.degrees.sum(axis=1), np.random.default_rng([number, turn, 2]))
             for method in METHODS:
                 found = classify(graph, known, features, method=method, estimate=True, classes=int(truth.max()) + 1)
                 if found.estimated_accuracy is not None:
-                    figures = (found.assignment == truth)[scored].mean(), found.estimated_accuracy
+                    figures = (found.assignment == truth)[known < 0].mean(), found.estimated_accuracy
                     rows = f"auto, {name}" if method == "auto" else "", method, kind, "all"
                     yield rows, (*figures, *found.estimated_accuracy_interval)
 

@@ -171,6 +171,15 @@ def test_reports_of_jobs_on_models(page, embedded, route, fields, headline, plot
     expect(page.locator(".js-plotly-plot")).to_have_count(plots)
 
 
+def test_a_classifications_report_gives_the_interval(page, embedded):
+    header, *rows = CLUBS.splitlines()
+    job = ok(embedded.http.post("/v1/classify", files={"graph": KARATE, "known": b"\n".join([header, *rows[::3]])}))
+    page.goto(embedded.url + job["links"]["report"])
+    shown = page.locator(".facts div", has_text="Its 95% interval").locator("dd").inner_text()
+    ends = [float(end.rstrip("%")) / 100 for end in shown.split(" to ")]
+    assert ends == pytest.approx(job["result"]["estimated_accuracy_interval"], abs=0.006)
+
+
 def test_a_phase_diagram_marks_the_threshold_on_each_side(page, embedded):
     fields = {"groups": 3, "mean_degree": 9, "epsilon": [0.2, 0.7, 8], "node_count": 500, "trials": 1}
     page.goto(embedded.url + ok(embedded.http.post("/v1/phase-diagram", json=fields))["links"]["report"])

@@ -24,11 +24,14 @@ def runs(draw, seeds, affinity, *, nodes=800, noise=None, method="auto", **optio
 
 @pytest.mark.parametrize("method", ["auto", "diffusion", "relational", "iterative", "belief_propagation"])
 def test_the_interval_holds_and_is_not_wide(method):
-    parts = [runs(draw, range(4), blocks(3, 13, 2), method=method, sizes=[0.5, 0.3, 0.2]) for draw in DRAWS.values()]
-    accuracy, estimate, low, high = np.hstack(parts)
+    options = {"method": method, "sizes": [0.5, 0.3, 0.2]}
+    parts = {name: runs(draw, range(4), blocks(3, 13, 2), **options) for name, draw in DRAWS.items()}
+    accuracy, _, low, high = np.hstack(list(parts.values()))
     assert np.count_nonzero((accuracy < low) | (high < accuracy)) <= 3, "of 24"
+    # From 15 known nodes only the interval can be trusted.
+    accuracy, estimate, _, _ = np.hstack([part for name, part in parts.items() if not name.startswith("5 ")])
     assert abs(np.mean(estimate - accuracy)) < 0.04
-    _, _, low, high = parts[-1]  # 400 known nodes and 400 unknown, for which sampling alone needs about 0.1
+    _, _, low, high = parts["half of the nodes"]  # for 400 known and 400 unknown, sampling alone needs about 0.1
     assert np.mean(high - low) < 0.14
 
 

@@ -85,9 +85,11 @@ def estimate_accuracy(trials: Sequence[Trial], answer: Floats, labels: Ints, pro
     log_degrees = np.log1p(degrees)
     log_degrees = (log_degrees - log_degrees[probes].mean()) / (log_degrees.std() + 0.1)
     counts = np.bincount(labels[hidden], minlength=answer.shape[1])
-    by_class, known_shares = _is_balanced(labels[labels != UNKNOWN]), (counts + 1) / (counts + 1).sum()
-    calibration = Calibration(trials, labels, log_degrees, known_shares)
+    calibration = Calibration(trials, labels, log_degrees, (counts + 1) / (counts + 1).sum())
 
+    # Every fold has the same shares, so the calibration takes on their luck in full. That is divided out.
+    known_shares = np.maximum(counts, 0.5) / np.maximum(counts, 0.5).sum()
+    by_class = _is_balanced(labels[labels != UNKNOWN])
     prior = 1 + (np.minimum(counts, 1) if by_class else counts)  # equal numbers say nothing of the classes' sizes
     by_folds = np.concatenate([calibration.of(one.probed, log_degrees[probes]) for one in trials])
     shift = _unknown_shares(by_folds / known_shares, prior, len(hidden)) / known_shares
