@@ -53,7 +53,7 @@ class Hubs:
             return None
         nodes, rest = np.flatnonzero(is_hub), graph.with_edges(kept, graph.edge_labels, graph.directed)
         return (
-            cls(nodes, np.array([_ties(graph, node) for node in nodes]), graph, rest)
+            cls(nodes, np.array([_ties(graph, node) for node in nodes.tolist()]), graph, rest)
             if rest.label_edges.all()
             else None
         )

@@ -107,4 +107,4 @@ class _Trial:
             self._sums /= size + 1e-20
             self._messages /= size + 1e-20
         products, squares = (self._labels.T @ values for values in measures)
-        return np.nan_to_num(products / np.sqrt(squares + 1e-30))
+        return np.asarray(products / np.sqrt(squares + 1e-30))

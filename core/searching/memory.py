@@ -1,5 +1,6 @@
 """Bounds on the bytes that a search takes at its peak, with its graph. benchmarks/scaling.py measures them."""
 
+from core.fitting.label_weights import LANES
 from core.things.graph import Graph
 
 FEW_GROUPS = 16  # groups. Up to here a message holds them all, and beyond only where the ladder finds nothing
@@ -35,8 +36,9 @@ def most_dense_groups(graph: Graph, max_memory: float) -> int:
 def search_memory(graph: Graph, groups: int | None, max_groups: int | None, max_memory: float) -> int:
     """Of a search of `graph` for so many `groups`, or up to `max_groups`, which keeps to `max_memory` if it can."""
     most, dense = groups or max_groups or graph.node_count, most_dense_groups(graph, max_memory)
+    fewest = LANES if graph.label_count > 1 else 1  # weighing the labels is a sweep of so many
     if groups and groups <= FEW_GROUPS:
-        return sweep_memory(graph.edge_count, graph.node_count, groups)
-    sweeps = sweep_memory(graph.edge_count, graph.node_count, min(most, dense))
+        return sweep_memory(graph.edge_count, graph.node_count, max(groups, fewest))
+    sweeps = sweep_memory(graph.edge_count, graph.node_count, max(min(most, dense), fewest))
     can_do_without = most <= min(FEW_GROUPS, dense) and ladder_memory(graph) > max_memory
     return sweeps if can_do_without else max(sweeps, ladder_memory(graph))
