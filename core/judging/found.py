@@ -8,6 +8,7 @@ import numpy as np
 
 from core.fitting.blockstate import Setting
 from core.fitting.degrees import has_edges
+from core.fitting.hubs import Hubs
 from core.fitting.meaning import Meaning
 from core.judging.continuum import is_continuum, may_be_continuum
 from core.judging.stability import with_rivals
@@ -44,20 +45,29 @@ Search = Callable[[Meaning, Finding | None], Found]  # from nothing, or from wha
 
 
 def heeding_hubs(search: Search) -> Search:
-    """`search`, done again with the hubs in groups where they show more than the other edges have."""
+    """`search`, with the hubs in groups like any other nodes where they show more than the other edges do."""
 
     def searched(meaning: Meaning, earlier: Finding | None) -> Found:
-        found, hubs = search(meaning, earlier), meaning.hubs
-        if hubs is None or earlier:
+        if meaning.hubs is None or earlier:
+            return search(meaning, earlier)
+        if Scorer(meaning.graph, None).has_short_cycles and meaning.hubs.follow_edges():  # as in most real graphs
+            in_groups = search(meaning.with_hubs_in_groups(), None)
+            return in_groups if in_groups.structured else search(meaning, None)
+        found = search(meaning, None)
+        if _accounts_for(meaning.hubs, found):
             return found
-        can_hear = found.structured and found.finding.levels[0].memberships.candidates is None
-        marginals = found.finding.levels[0].marginals if can_hear else found.scorer.one_group().marginals.by_node()
-        if hubs.are_explained(marginals) and (can_hear or not hubs.follow_edges()):
-            return found
-        again = search(meaning.with_hubs_in_groups(), None)
-        return again if again.structured else found
+        in_groups = search(meaning.with_hubs_in_groups(), None)
+        return in_groups if in_groups.structured else found
 
     return searched
+
+
+def _accounts_for(hubs: Hubs, found: Found) -> bool:
+    """Only a fit with a marginal for each group can take in what a hub says of them."""
+    finest = found.finding.levels[0]
+    if found.structured and finest.memberships.candidates is None:
+        return hubs.are_explained(finest.marginals)
+    return hubs.are_explained(found.scorer.one_group().marginals.by_node()) and not hubs.follow_edges()
 
 
 def doubted(found: Found, fixed: int | Model | None, effort: Effort, seed: int) -> Found:

@@ -18,7 +18,7 @@ STIR = (1, 0, 0)  # heats. A sweep that samples the posterior lets nodes leave a
 SETTLE = (1, 1, 0.5, 0, 0, 0)
 THOROUGH_UP_TO = 200_000  # edges. Beyond, the search leaves out what seldom pays
 JOINING_ROUNDS = 8  # each can take a third of the groups
-ANNEAL = (1,) * 10 + (0.6, 0.6, 0.6, 0.3, 0.3, 0.3, 0.1, 0.1) + (0,) * 8
+ANNEAL = (1, 1, 1, 1, 0.6, 0.6, 0.3, 0.3, 0.1, 0, 0, 0, 0)
 
 
 class Rung(NamedTuple):

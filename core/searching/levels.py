@@ -14,6 +14,8 @@ from core.searching.score import Scorer
 from core.things.fit import Fit
 from core.things.model import MAX_GROUPS
 
+ROUGH_TOLERANCE = 0.03  # for the levels of a real graph, whose probabilities other fits change by far more
+
 
 class Offer(NamedTuple):
     """The natural levels, finest first, and the place of the one to show."""
@@ -99,10 +101,11 @@ class Levels:
     def _fitted(self, chosen: list[tuple[BlockState, Aim]]) -> Offer:
         """The first of the chosen is recommended. Of two with one number of groups, the earlier stays."""
         fits, control = dict[int, Fit](), self.schedule.control
+        rough = replace(self.schedule, tolerance=max(self.schedule.tolerance, ROUGH_TOLERANCE))
         for state, aim in chosen:
             control.report(f"weighing the nodes of {state.groups:,} groups", 0.9)
             coarser = max((other.groups for other, _ in chosen if other.groups < state.groups), default=1)
-            fit = self._fit(state, aim, coarser if fits else 1)
+            fit = fit_of_state(self.scorer, state, aim, rough, coarser if fits else 1)
             if not fits or fit.groups >= self.scorer.graph.fewest_groups:
                 fits.setdefault(fit.groups, fit)
             if control.expired():
@@ -117,8 +120,8 @@ class Levels:
             else replace(self.setting, degree_corrected=corrected)
         )
 
-    def _fit(self, state: BlockState, aim: Aim = "blocks", coarser: int = 1) -> Fit:
-        return fit_of_state(self.scorer, state, aim, self.schedule, coarser)
+    def _fit(self, state: BlockState, aim: Aim = "blocks") -> Fit:
+        return fit_of_state(self.scorer, state, aim, self.schedule)
 
     def _learnt(self, state: BlockState, schedule: Schedule) -> Fit:
         start = start_from_groups(self.scorer.graph, state.assignment, state.groups, state.setting.degree_corrected)
