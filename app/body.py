@@ -12,7 +12,8 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 
 from app.problems import unknown_field
-from core.formats.content import parse_json
+from core.formats.content import JSON_LINES, parse_json
+from core.formats.json_graphs import EDGE_KEYS
 from core.formats.options import Limits
 from core.things.errors import InputError, blame
 from worker.jobs.fields import Upload
@@ -102,7 +103,7 @@ def _parsed(name: str, value: str | Upload, limits: Limits) -> Any:
 def _whole_fields(body: Upload, known: Collection[str], limits: Limits) -> dict[str, Any]:
     """A JSON object holds the request's fields, unless it is itself a graph. Anything else is the graph's file."""
     body.file.seek(0)
-    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", body.file.read(4096)):
+    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", head := body.file.read(IN_MEMORY)) or JSON_LINES.match(head):
         if "graph" not in known:
             raise InputError("The body must be a JSON object or a form.")
         return {"graph": body}
@@ -111,6 +112,6 @@ def _whole_fields(body: Upload, known: Collection[str], limits: Limits) -> dict[
     edges = document.get("edges")
     if isinstance(edges, list) and "graph" not in document and all(isinstance(edge, list) for edge in edges[:1]):
         return {"graph": {"edges": document.pop("edges")}, **document}
-    if document.keys() & {"edges", "links", "elements"} and "graph" in known:
+    if document.keys() & {*EDGE_KEYS, "elements"} and "graph" in known:
         return {"graph": document}
     return document

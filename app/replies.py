@@ -14,6 +14,7 @@ from worker.database import Row
 from worker.errors import Problem
 from worker.jobs import KINDS
 from worker.store import Status, Store
+from worker.summary import JobReading
 
 INLINE_NODES = 10_000
 MAX_WAIT = 3600
@@ -37,6 +38,7 @@ class Job(BaseModel, Generic[Result]):
     status: Status
     created_at: datetime
     request: dict[str, Any] = Field(description="With its defaults filled in, and its graph as a stored graph's id.")
+    reading: JobReading | None = Field(description="Null without a graph, and in jobs of release 0.1.")
     progress: Progress
     result: Result | None = Field(description="Null until the job has succeeded, and in lists and events.")
     error: Problem | None
@@ -76,6 +78,7 @@ def job_fields(job: Row) -> dict[str, Any]:
         "status": job.status,
         "created_at": datetime.fromtimestamp(job.created_at, UTC),
         "request": orjson.Fragment(job.request),
+        "reading": job.reading and orjson.Fragment(job.reading),
         "progress": {"stage": job.stage, "fraction": round(job.fraction, 3)},
         "result": None,
         "error": job.error and orjson.Fragment(job.error),

@@ -99,7 +99,7 @@ RING = "".join(f"n{k},n{(k + 1) % 12}\n" for k in range(12))
     ("content", "cause"),
     [
         (b"from;to;weight\na;b;1,234\nb;c;2\n", "decimals or thousands"),
-        (f"Wer,Wen\n{RING}".encode(), "header=true"),
+        (b"wer,wen\nann,bob\nbob,cyd\ncyd,dan\n", "header=true"),
         (f"source,target\n{RING}Smith, J,n1\n".encode(), "line 14"),
         ("source,target\nRené,Zoë\n".encode("latin-1"), "Line 2 is not UTF-8"),
         (KARATE.decode().encode("utf-16"), "UTF-8"),
@@ -142,8 +142,8 @@ def test_a_class_in_another_spelling_is_the_same_class():
 
 
 def test_a_nodes_table_that_matches_nothing_is_refused():
-    with pytest.raises(InputError, match=r"'1\.0'"):
-        read_network(KARATE, nodes=re.sub(rb"(\d),", rb"\1.0,", CLUBS))
+    with pytest.raises(InputError, match="'1st'"):
+        read_network(KARATE, nodes=re.sub(rb"(\d),", rb"\1st,", CLUBS))
 
 
 def test_two_labels_for_one_node_are_refused():
@@ -154,7 +154,7 @@ def test_two_labels_for_one_node_are_refused():
 def test_features_with_numbers_categories_and_gaps():
     network = read_network(b"source,target\na,b\nb,c\nc,d\n")
     table = b"node;paid;town\nc;1;Oslo\na;;Bergen\nb;0;Oslo\nz;1;Oslo\n"
-    matrix, notes = read_features(table, network.ids, network.listed, Limits())
+    matrix, notes, _ = read_features(table, network.ids, network.listed, Limits())
     # paid, paid is missing, Bergen, Oslo
     np.testing.assert_array_equal(matrix.toarray(), [[0, 1, 1, 0], [0, 0, 0, 1], [1, 0, 0, 1], [0, 0, 0, 0]])
     assert "'z'" in notes[0]

@@ -368,7 +368,7 @@ def test_nodes_features_and_priors_tell_the_sides_apart():
     user, film = ids.index_of("left:1"), ids.index_of("right:1")
     features = read_features(b"node,side,age\n1,0,30\n1,1,7\n", ids, network.listed, Limits(), sided)[0].toarray()
     assert features[[user, film]].tolist() == [[30], [7]]
-    priors = read_priors(b"node,side,x,y\n1,0,1,0\n1,1,0,1\n", ["x", "y"], ids, Limits(), sided)
+    priors = read_priors(b"node,side,x,y\n1,0,1,0\n1,1,0,1\n", ["x", "y"], ids, Limits(), sided)[0]
     assert priors[[user, film]].tolist() == [[1, 0], [0, 1]]
 
 

@@ -1,21 +1,23 @@
 """From a request's fields to a stored graph or a queued job. Everything is checked before anything is stored."""
 
 import hashlib
+import io
 import json
 from dataclasses import replace
 from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
+from core.formats.content import unpack
 from core.formats.network import Network, read_network, revised
-from core.formats.options import ReadOptions
+from core.formats.options import Limits, ReadOptions
 from core.things.errors import InputError, LimitError, blame
 from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs.fields import GraphFields, Upload, content
 from worker.jobs.kind import Kind, Submission
 from worker.store import NewGraph, Store, new_id
-from worker.summary import GraphSummary
+from worker.summary import GraphReading, GraphSummary, JobReading
 
 
 def add_graph(store: Store, owner: str, fields: dict[str, Any]) -> GraphSummary:
@@ -37,7 +39,9 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
     if isinstance(request, GraphFields) and (request.model_fields_set & GraphFields.model_fields.keys()):
         network, graph = _network(store, owner, request)
         request.graph = graph.summary.id if graph else request.graph
+        _decode_tables(request, store.settings.limits)
     plan = kind.plan(request, Submission(network, store.settings))
+    reading = network and JobReading(graph=GraphReading.of(network), **plan.inputs.meta.pop("reading", {}))
     if plan.memory > (limit := store.settings.max_job_memory):
         needs = (
             f"This job needs about {plan.memory / 2**30:.3g} GiB of memory, past the limit of {limit / 2**30:.3g} GiB"
@@ -50,6 +54,7 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
         "lane": plan.lane,
         "graph": network and request.graph,
         "request": request.model_dump_json(exclude_none=True),
+        "reading": reading and reading.model_dump_json(exclude_none=True),
         "idempotency_key": key,
         "fingerprint": fingerprint,
     }
@@ -79,10 +84,24 @@ def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, Ne
     network = store.network_to_fit(given)
     as_stored = options.directed in (None, network.graph.directed)
     as_stored &= options.bipartite in (None, network.graph.side is not None)
-    if fields.nodes is None and as_stored and replace(options, directed=None, bipartite=None) == ReadOptions():
+    if (
+        fields.nodes is None
+        and as_stored
+        and replace(options, directed=None, bipartite=None, encoding=None) == ReadOptions()
+    ):
         return network, None
     network = revised(network, options, content(fields.nodes), limits)
     return network, NewGraph.of(network, json.loads(stored.summary)["name"])
+
+
+def _decode_tables(request: GraphFields, limits: Limits) -> None:
+    """Turn the files that come beside the graph into UTF-8, which is all that their readers take."""
+    for field, upload in list(request) if request.encoding else ():
+        if isinstance(upload, Upload) and field not in GraphFields.model_fields:
+            with blame(field):
+                setattr(
+                    request, field, replace(upload, file=io.BytesIO(unpack(upload.read(), limits, request.encoding)))
+                )
 
 
 def _repeated(job: Row, fingerprint: str | None) -> str:

@@ -1,11 +1,12 @@
 """A network as a bundle of arrays. The names here are the stored format's, and do not follow core's.
 
-Format 1 has no loops and no sides. It also holds a layout, which is not read.
+Format 1 has no loops, no sides and no types of attributes. It also holds a layout, which is not read.
 """
 
 import polars as pl
 
-from core.formats.network import Network, Reading
+from core.formats.network import Network
+from core.formats.reading import Reading
 from core.things.arrays import Array
 from core.things.edges import Edges
 from core.things.graph import Cleanup, Graph
@@ -20,6 +21,7 @@ def pack_network(network: Network) -> Bundle:
         "directed": graph.directed,
         "edge_labels": graph.edge_labels,
         "side_names": graph.side_names,
+        "attribute_types": network.attribute_types,
         "cleanup": {
             "self_loops": cleanup.self_loops,
             "repeated_edges": cleanup.repeated_edges,
@@ -56,7 +58,8 @@ def unpack_network(bundle: Bundle) -> Network:
     # Earlier releases stored the sides that a file declared, whatever its edges did.
     graph = graph.with_sides_if_crossed(arrays.get("side"), tuple(meta.get("side_names", ())))
     read = Reading(reading["format"], reading["columns"], reading["direction"], reading["notes"])
-    return Network(graph, nodes, arrays["listed"], read)
+    types = meta.get("attribute_types", dict.fromkeys(nodes.columns[1:], "string"))
+    return Network(graph, nodes, arrays["listed"], read, types)
 
 
 def _pack_edges(edges: Edges, prefix: str) -> dict[str, Array | None]:

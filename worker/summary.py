@@ -1,9 +1,9 @@
-"""What the API says of a stored graph."""
+"""What the API says of a stored graph, and of how files were read."""
 
 from datetime import UTC, datetime
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from core.formats.network import Network
 
@@ -23,6 +23,34 @@ class Reading(BaseModel):
     notes: list[str]
 
 
+class GraphReading(Reading):
+    cleanup: Cleanup
+
+    @classmethod
+    def of(cls, network: Network) -> "GraphReading":
+        cleanup = Cleanup.model_validate(network.graph.cleanup, from_attributes=True)
+        return cls(**dict(Reading.model_validate(network.reading, from_attributes=True)), cleanup=cleanup)
+
+
+class TableReading(BaseModel):
+    """How a table of nodes was read."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    format: str
+    columns: dict[str, str]
+    notes: list[str]
+
+
+class JobReading(BaseModel):
+    """How a job's files were read, by their fields. The notes on `nodes` are among the graph's."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, TableReading] = Field(init=False)
+
+    graph: GraphReading
+
+
 class GraphSummary(BaseModel):
     id: str
     name: str | None = Field(description="The uploaded file's name.")
@@ -39,7 +67,7 @@ class GraphSummary(BaseModel):
 
     @classmethod
     def of(cls, network: Network, graph_id: str, name: str | None) -> "GraphSummary":
-        graph, cleanup, reading = network.graph, network.graph.cleanup, network.reading
+        graph, reading = network.graph, GraphReading.of(network)
         return cls(
             id=graph_id,
             name=name,
@@ -51,10 +79,6 @@ class GraphSummary(BaseModel):
             weighted=graph.weight is not None,
             sides=None if graph.side is None else [int(np.count_nonzero(graph.side == side)) for side in (0, 1)],
             node_attributes=network.nodes.columns[1:],
-            cleanup=Cleanup(
-                self_loops=cleanup.self_loops, repeated_edges=cleanup.repeated_edges, zero_weights=cleanup.zero_weights
-            ),
-            reading=Reading(
-                format=reading.format, columns=reading.columns, direction=reading.direction, notes=reading.notes
-            ),
+            cleanup=reading.cleanup,
+            reading=Reading(**reading.model_dump(exclude={"cleanup"})),
         )

@@ -44,7 +44,8 @@ jobs = sa.Table(
     sa.Column("finished_at", sa.Double),
     sa.Column("load_s", sa.Double),
     sa.Column("compute_s", sa.Double),
-    sa.Column("request", sa.Text, nullable=False),  # this and the next two are JSON
+    sa.Column("request", sa.Text, nullable=False),  # this and the next three are JSON
+    sa.Column("reading", sa.Text),
     sa.Column("error", sa.Text),
     sa.Column("result", sa.Text),
     sa.Index("jobs_by_owner", "owner", "number", "bytes"),

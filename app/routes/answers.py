@@ -9,6 +9,7 @@ from app.openapi import CSV, file_of
 from app.replies import Escape, Loops, Page, Paging, download, has_nodes, json_reply
 from app.report import report_data, report_page
 from app.service import Owner, Services
+from core.formats.attributes import typed
 from core.formats.export import node_frame, with_new_column, write_csv, write_graphml, write_parquet
 from worker.answers import Answers
 from worker.database import Row
@@ -75,7 +76,7 @@ def download_graphml(
     A name in use gets `cavity_` before it.
     """
     network = service.store.network(service.store.graph(owner, job.graph).id)
-    nodes = node_frame(network.graph, network.nodes)
+    nodes = node_frame(network.graph, typed(network.nodes, network.attribute_types))
     for column in pl.concat(answers.frames()).drop("node", "side", strict=False):  # which `nodes` has
         # Gephi shows `label` as a node's name.
         nodes = with_new_column(nodes, column.alias("predicted_label") if column.name == "label" else column)

@@ -54,22 +54,31 @@ function save(blob, name) {
   setTimeout(() => URL.revokeObjectURL(address), 60000);
 }
 
+function bullets(lines) {
+  return element(
+    "ul",
+    {},
+    lines.filter(Boolean).map((line) => element("li", {}, line)),
+  );
+}
+
+function formatLine(reading) {
+  const columns = Object.entries(reading.columns).map(([part, name]) => `${part} from “${name}”`);
+  return `Format: ${[reading.format, ...columns].join(", ")}.`;
+}
+
+const describeTable = (reading) => bullets([reading.direction, formatLine(reading), ...reading.notes]);
+
 function describeGraph(graph) {
   const { reading, cleanup } = graph;
-  const columns = Object.entries(reading.columns).map(([part, name]) => `${part} from “${name}”`);
-  const lines = [
+  return bullets([
     `${counted(graph.node_count, "node")} and ${counted(graph.edge_count, "edge")}. ${reading.direction}`,
-    `Format: ${[reading.format, ...columns].join(", ")}.`,
+    formatLine(reading),
     graph.sides && `Two sides, of ${count(graph.sides[0])} and ${counted(graph.sides[1], "node")}.`,
     graph.edge_labels.length > 0 && `Edge labels: ${graph.edge_labels.join(", ")}.`,
     graph.node_attributes.length > 0 && `Node attributes: ${graph.node_attributes.slice(0, 30).join(", ")}.`,
     cleanup.self_loops > 0 && `Set aside ${counted(cleanup.self_loops, "loop")}, which no model uses.`,
     cleanup.repeated_edges > 0 && `Joined ${counted(cleanup.repeated_edges, "repeated row")}.`,
     ...reading.notes,
-  ];
-  return element(
-    "ul",
-    {},
-    lines.filter(Boolean).map((line) => element("li", {}, line)),
-  );
+  ]);
 }

@@ -2,7 +2,7 @@
 "use strict";
 
 const form = byId("job-form");
-const READ_OPTIONS = ["nodes", "directed", "bipartite", "header", "source", "target", "weight", "label", "sheet"];
+const READ_OPTIONS = "nodes format directed bipartite header source target weight label sheet decimal encoding".split(" ");
 const EXAMPLES = {
   karate: { graph: "karate.csv", truth: "karate-clubs.csv", known: "karate-leaders.csv" },
   miserables: { graph: "les-miserables.csv" },
@@ -28,6 +28,7 @@ const clearErrors = () => document.querySelectorAll("[data-error]").forEach((pla
 const filledIn = () =>
   [...new FormData(form)].filter(([name, value]) => name !== "kind" && (value instanceof File ? value.name : value));
 const isReadField = ([name]) => name === "graph" || READ_OPTIONS.includes(name);
+const isJobField = ([name]) => name === "encoding" || !isReadField([name]); // the encoding is the tables' too
 
 function formData(entries) {
   const data = new FormData();
@@ -43,7 +44,7 @@ function showCurl() {
     return `${/^[\w.-]+$/.test(value) ? "-F" : "--form-string"} ${quoted(`${name}=${value}`)}`;
   };
   const token = sessionStorage.getItem("token") ? ['-H "Authorization: Bearer $CAVITY_TOKEN"'] : [];
-  const entries = generated ? [["graph", generated], ...filledIn().filter((entry) => !isReadField(entry))] : filledIn();
+  const entries = generated ? [["graph", generated], ...filledIn().filter(isJobField)] : filledIn();
   fill(
     byId("curl"),
     ["curl", quoted(`${location.origin}/v1/${form.kind.value}`), ...token, ...entries.map(part)].join(" "),
@@ -133,7 +134,7 @@ async function run(event) {
   const stored = await graph;
   if (!stored) return;
   clearErrors();
-  const body = formData([["graph", stored.id], ...filledIn().filter((entry) => !isReadField(entry))]);
+  const body = formData([["graph", stored.id], ...filledIn().filter(isJobField)]);
   await open(await callJson(`/v1/${form.kind.value}`, { method: "POST", body, prefer: "respond-async" }));
 }
 

@@ -178,6 +178,24 @@ function verdict(summary, heading, about, notes = []) {
   );
 }
 
+// A job keeps its own account of the graph, which outlives the graph.
+function readingSection({ job, graph }) {
+  const files = Object.entries({ ...(graph && { graph: graph.reading }), ...job.reading });
+  const describe = ([field, reading]) => [
+    element("div", {}, element("strong", {}, field), " ", field === "graph" ? graph?.name : job.request[field]?.file),
+    field === "graph" && graph ? describeGraph(graph) : describeTable(reading),
+  ];
+  return (
+    files.length > 0 &&
+    element(
+      "details",
+      { class: "card reading", open: true },
+      element("summary", {}, "How the files were read"),
+      files.map(describe),
+    )
+  );
+}
+
 function renderReport(container, data, { heading, download }) {
   const { job, graph, result } = data;
   const summary = SUMMARIES[job.kind](data);
@@ -194,11 +212,11 @@ function renderReport(container, data, { heading, download }) {
     verdict(summary, heading, about.filter(Boolean).join(" · "), result.notes),
     data.views ? viewsSection(data, download) : element("div", { class: "plots" }, (summary.plots ?? []).map(figure)),
     summary.extra,
+    readingSection(data),
     element(
       "details",
       { class: "card" },
-      element("summary", {}, "The input and the request"),
-      graph && describeGraph(graph),
+      element("summary", {}, "The request"),
       element("pre", { tabindex: 0 }, JSON.stringify(job.request)),
     ),
   );

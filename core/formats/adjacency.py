@@ -5,14 +5,12 @@ import polars as pl
 
 from core.formats import words
 from core.formats.edge_table import EdgeTable
-from core.formats.matrix import matrix_edges, without_gaps
+from core.formats.matrix import CONVINCING_ENTRIES, matrix_edges, without_gaps
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.rectangle import has_row_names, is_rectangle, row_and_column_names, with_column_names
-from core.formats.table import MISSING, Table, as_numbers
+from core.formats.table import Table, unread_cells
 from core.things.arrays import Floats
 from core.things.errors import InputError
-
-CONVINCING_ENTRIES = 10  # fewer may be symmetric, or add up, by chance
 
 
 def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
@@ -34,10 +32,17 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
 
 
 def _matrix(table: Table, columns: list[int]) -> Floats | None:
-    numbers = [column for index in columns if (column := table.numbers(index)) is not None]
-    if len(numbers) < len(columns) or not len(table):
+    """With NaN in its empty cells. Those of text are read together, since a matrix writes its numbers one way."""
+    texts = [index for index in columns if table.columns[index].dtype == pl.String]
+    if not len(table):
         return None
-    return without_gaps(np.array(numbers).T)
+    numbers = {index: table.columns[index].cast(pl.Float64).to_numpy() for index in set(columns) - set(texts)}
+    if texts:
+        cells = pl.concat([table.columns[index] for index in texts])
+        if len(unread_cells(cells, values := table.notation.numbers(cells, "the matrix"))):
+            return None
+        numbers |= zip(texts, values.to_numpy().reshape(len(texts), -1), strict=True)
+    return np.array([numbers[index] for index in columns]).T
 
 
 def _required_matrix(table: Table, columns: list[int]) -> Floats:
@@ -45,9 +50,11 @@ def _required_matrix(table: Table, columns: list[int]) -> Floats:
         raise InputError("The matrix has names but no numbers.")
     if (matrix := _matrix(table, columns)) is not None:
         return matrix
-    index = next(index for index in columns if table.numbers(index) is None)
+    index = next((index for index in columns if table.numbers(index) is None), None)
+    if index is None:
+        raise InputError("The columns of the matrix write their numbers in different ways. Write them all alike.")
     column, name = table.columns[index], table.name_of(index)
-    row = (as_numbers(column, name).is_null() & ~column.is_in(MISSING)).arg_max() or 0
+    row = unread_cells(column, table.notation.numbers(column, name))[0]
     raise InputError(
         f"A matrix holds only numbers, but for the names above and before them, and line {table.lines[row]} has "
         f"{column[row][:40]!r} in {name}. Correct that, or set format=edgelist if the table lists edges."
@@ -91,7 +98,8 @@ def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | 
     if (matrix := _matrix(body, list(range(width)))) is None:
         return None
     # A few rows of a few numbers are likelier to be edges.
-    is_clear = forced or width > 3 or (width == 3 and np.isin(matrix, (0, 1)).all() and not matrix.diagonal().any())
+    cells = without_gaps(matrix)
+    is_clear = forced or width > 3 or (width == 3 and np.isin(cells, (0, 1)).all() and not cells.diagonal().any())
     return matrix_edges("adjacency", matrix, ids) if is_clear else None
 
 
@@ -106,6 +114,7 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
         and (table.names is None or table.without_row_numbers() is not table)
     ):
         return matrix_edges("adjacency", matrix, columns if table.names else rows)
+    matrix = without_gaps(matrix)
     if not bipartite:
         _check_whole(table, matrix, rows, columns)
         _check_no_totals(matrix)

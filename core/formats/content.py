@@ -1,4 +1,4 @@
-"""From bytes as they were sent to bytes that a reader can take: unpacked, within limits, and told apart."""
+"""From bytes as they were sent to bytes that a reader can take: unpacked, within limits, and in UTF-8."""
 
 import bz2
 import gzip
@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import re
+import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,24 +15,24 @@ from typing import IO, Any
 import numpy as np
 from polars.exceptions import PanicException
 
-from core.formats.options import Format, Limits
+from core.formats.options import Limits
+from core.formats.signs import ZIP, binary_format
 from core.things.errors import InputError
 
 BOM = b"\xef\xbb\xbf"
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
-_CLUTTER = re.compile(r"/$|(^|/)(__MACOSX/|\.|readme|licen[cs]e)", re.IGNORECASE)
-_GRAPH_FILE = re.compile(r"(edge|link)[^/]*$|\.(mtx|gml|graphml|gexf|net)$", re.IGNORECASE)
-_SIGNS: list[tuple[Format, bytes]] = [
-    ("parquet", rb"\APAR1\x15"),
-    ("npz", rb"\A\x93NUMPY"),
-    ("mtx", rb"\A\s*%%?MatrixMarket"),
-    ("graphml", rb"\A\s*<(?s:.*?)\bgraphml\b"),
-    ("gexf", rb"\A\s*<(?s:.*?)\bgexf\b"),
-    ("json", rb'\A\s*(\{\s*["}]|\[\s*([\[{]|\]\s*\Z))'),
-    ("pajek", rb"(\A|[\r\n])[ \t]*\*vertices\s+\d"),
-    ("gml", rb"(\A|[\r\n\"])[ \t]*graph\s*\["),
-]
+SET_ENCODING = (
+    "Save it as UTF-8, or name its encoding: Excel saves CSV with encoding=windows-1252, and Unicode Text with "
+    "encoding=utf-16. That holds for every text file of a request, so upload a graph in another encoding first."
+)
+JSON_LINES = re.compile(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
+_OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
+_TAR = re.compile(rb".{257}ustar[\0 ]", re.DOTALL)
+_CLUTTER = re.compile(r"/$|(^|/)(__MACOSX/|\.[^./]|readme|licen[cs]e)", re.IGNORECASE)
+_GRAPH_FILE = re.compile(
+    r"(edge|link|(^|/)out\.)[^/]*$|\.(mtx|gml|graphml|gexf|xgmml|net|sif|dl|dot|gv|mat)$", re.IGNORECASE
+)
 _PIECE = 1 << 20
+_LAYERS = 3  # of packing
 
 
 @contextmanager
@@ -42,34 +43,68 @@ def reading(what: str) -> Iterator[None]:
     except InputError:
         raise
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"Line {line} is not UTF-8 text. Save the file as UTF-8, or check that its format is one that Cavity reads."
-        ) from None
+        raise InputError(_not_text(error, "UTF-8")) from None
     except (Exception, PanicException) as error:
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise InputError(f"The {what} is damaged or cut short ({cause}). Save or send it again.") from error
+        place = re.search(r"(?:\b[Ll]ine |at \()(\d+)", str(error))
+        raise InputError(
+            f"The {what} cannot be read{f' at line {place[1]}' if place else ''}. "
+            "If it is damaged or cut short, save or send it again."
+        ) from error
 
 
-def unpack(data: bytes, limits: Limits) -> bytes:
-    """Undo gzip, bzip2, xz and zip on `data`, within `limits`. Excel and .npz files are zip files that stay packed."""
-    for _ in range(3):
-        opener = next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
+def _not_text(error: UnicodeDecodeError, encoding: str) -> str:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f"Line {line} is not {encoding} text. {SET_ENCODING}"
+
+
+def unpack(data: bytes, limits: Limits, encoding: str | None = None, notes: list[str] | None = None) -> bytes:
+    """Undo gzip, bzip2, xz, tar and zip on `data`, within `limits`, and turn text of another `encoding` into UTF-8.
+
+    Excel and .npz files are zip files that stay packed. What is left out of an archive is added to `notes`.
+    """
+    for layer in range(_LAYERS + 1):
         with reading("compressed file"):
-            if opener:
-                data = _read_all(opener(io.BytesIO(data)), limits)
-            elif data.startswith(b"PK\x03\x04") and not _archive_format(data):
-                archive = zipfile.ZipFile(io.BytesIO(data))
-                data = _read_all(archive.open(_only_member(archive)), limits)
-            else:
+            if (stream := _packed(data, [] if notes is None else notes)) is None:
                 break
+            if layer == _LAYERS:
+                raise InputError(f"The file is packed more than {_LAYERS} times over. Unpack it, and send that.")
+            data = _read_all(stream, limits)
+    if data.startswith(ZIP):
+        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        limits.check("unpacked_bytes", size, f"The file unpacks to {size:,} bytes")
+    if encoding and not binary_format(data):
+        data = _as_utf8(data, encoding)
     if not data or data.isspace() or data == BOM:
         raise InputError("The file is empty. With curl, send it as -F name=@file or --data-binary @file.")
-    if data.startswith(b"PK\x03\x04"):
-        with reading("zip file"):
-            size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        limits.check("unpacked_bytes", size, f"The file unpacks to {size:,} bytes")
     return data.removeprefix(BOM)
+
+
+def _as_utf8(data: bytes, encoding: str) -> bytes:
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise InputError(_not_text(error, encoding)) from None
+    if text and min(text[:_PIECE]) > "~":  # any bytes decode as UTF-16, but not to a separator or a line end
+        raise InputError(f"The file is not {encoding} text. {SET_ENCODING}")
+    return re.sub(r"\A<\?xml[^>]*>", "", text).encode()  # XML's own statement of its encoding no longer holds
+
+
+def _packed(data: bytes, notes: list[str]) -> IO[bytes] | None:
+    """The file that is packed in `data`, if there is one."""
+    for magic, opener in _OPENERS.items():
+        if re.match(magic, data):
+            stream: IO[bytes] = opener(io.BytesIO(data))
+            return stream
+    if _TAR.match(data):
+        tar = tarfile.TarFile(fileobj=io.BytesIO(data))
+        return tar.extractfile(_only_member([member.name for member in tar if member.isfile()], notes))
+    if not data.startswith(ZIP) or binary_format(data):
+        return None
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    try:
+        return archive.open(_only_member(archive.namelist(), notes))
+    except RuntimeError:
+        raise InputError("The zip file has a password, or an unusual compression. Unpack it, and send that.") from None
 
 
 def _read_all(stream: IO[bytes], limits: Limits) -> bytes:
@@ -85,41 +120,16 @@ def _read_all(stream: IO[bytes], limits: Limits) -> bytes:
     return stream.read()
 
 
-def _only_member(archive: zipfile.ZipFile) -> str:
-    names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
+def _only_member(members: list[str], notes: list[str]) -> str:
+    names = [name for name in members if not _CLUTTER.search(name)]
     likely = names if len(names) == 1 else [name for name in names if _GRAPH_FILE.search(name)]
     if len(likely) != 1:
         raise InputError(
-            f"The zip file holds {len(names)} files ({', '.join(names[:5])}). Send the one that is meant by itself."
+            f"The archive holds {len(names)} files ({', '.join(names[:5])}). Send the one that is meant by itself."
         )
+    if len(names) > 1:
+        notes.append(f"Of the archive's {len(names):,} files, only {likely[0]!r} was read.")
     return likely[0]
-
-
-def _archive_format(data: bytes) -> Format | None:
-    names = zipfile.ZipFile(io.BytesIO(data)).namelist()
-    return (
-        "excel"
-        if "xl/workbook.xml" in names
-        else "npz"
-        if names and all(name.endswith(".npy") for name in names)
-        else None
-    )
-
-
-def detect(data: bytes) -> Format:
-    """The format of unpacked `data`. Any other table of text is an "edgelist"."""
-    if data.startswith(b"PK\x03\x04") and (found := _archive_format(data)):
-        return found
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("This is an Excel 97 (.xls) file. Save it as .xlsx or CSV.")
-    head = data[:8192]
-    if re.match(rb"\s*<(\?xml|!doctype|html)", head, re.IGNORECASE) and not re.search(
-        rb"<(\w+:)?(graphml|gexf)\b", head
-    ):
-        raise InputError(
-            "This is a web page or XML that is neither GraphML nor GEXF. If it was downloaded, fetch the raw file."
-        )
-    return next((name for name, sign in _SIGNS if re.search(sign, head, re.IGNORECASE)), "edgelist")
 
 
 def check_brackets(text: bytes, limits: Limits, string: bytes) -> None:
@@ -130,13 +140,19 @@ def check_brackets(text: bytes, limits: Limits, string: bytes) -> None:
 
 
 def parse_json(data: bytes, limits: Limits) -> Any:
-    """The value that `data` holds, within `limits`."""
+    """The value that `data` holds, within `limits`. An object on each line makes a list."""
     limits.check("markup_bytes", len(data), f"The JSON has {len(data):,} bytes")
     check_brackets(data, limits, rb'(?s)"(?:[^"\\]++|\\.)*+"?')
+    with reading("JSON"):
+        text = data.decode("utf-8-sig")
+    if JSON_LINES.match(data):
+        text = "[" + ",\n".join(filter(str.strip, text.split("\n"))) + "]"
     try:
-        value = json.loads(data.decode("utf-8-sig"))
+        value = json.loads(text)
         if re.search(rb"\\u[dD][89a-fA-F]", data):
             json.dumps(value, ensure_ascii=False).encode()  # half a surrogate pair is not text
-    except ValueError as error:
+    except json.JSONDecodeError as error:
         raise InputError(f"This is not valid JSON: {error}.") from None
+    except ValueError:
+        raise InputError("This is not valid JSON: it has half a character, or an endless number.") from None
     return value

@@ -1,4 +1,4 @@
-"""Delimited text as a grid of cells, one row a line."""
+"""Delimited text: tidied, and cut into a grid of cells, one row a line."""
 
 import csv
 import itertools
@@ -6,78 +6,96 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from core.formats.content import BOM, SET_ENCODING, reading
 from core.formats.options import Limits
 from core.things.errors import InputError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # the first wins a tie
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 20, 200
 _QUOTED = rb'"[^"\n]*"'
+_QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
 _COMMENT = re.compile(r"\s*([#%]([\s#%]|$)|// )")
 
 
-class Grid(NamedTuple):
-    """Delimited text, cut into cells."""
+class Text(NamedTuple):
+    """Delimited text whose lines end alike, whose comments are blank, and whose quotes are in order."""
 
-    cells: pl.DataFrame  # text; null where empty. A comment is an empty row
-    width: int  # of most rows
-    comments: list[str]  # those above the first row
+    data: bytes
     separator: str
+    widths: Counter[int]  # how many of the first lines have each number of cells
+    lines: list[str]  # the first ones that are not blank
+    comments: list[str]  # those above the first row
+    notes: list[str]
+
+    @property
+    def width(self) -> int:
+        """Of most rows."""
+        return self.widths.most_common(1)[0][0]
 
 
-def read_grid(data: bytes, limits: Limits) -> Grid:
-    """The cells of `data`, within `limits`, with its separator told from the content."""
-    if not data.isascii():
-        data.decode()
+def read_text(data: bytes, limits: Limits) -> Text:
+    """`data` within `limits`, with its separator told from the content."""
     if b"\0" in data:
-        raise InputError(
-            "The file is not UTF-8 text: it is UTF-16, or a format that Cavity does not read. Save it as UTF-8."
-        )
+        raise InputError(f"The file is not UTF-8 text, nor of a format that Cavity reads. {SET_ENCODING}")
+    if not data.isascii():
+        with reading("table"):
+            data.decode()
+        data = data.replace(b"\n" + BOM, b"\n")  # of a file that was joined to another
     if b"\r" in data:
         data = re.sub(rb"\r+\n", b"\n", data) if b"\r\r\n" in data else data.replace(b"\r\n", b"\n")
         data = data if b"\n" in data.rstrip() else data.replace(b"\r", b"\n")
     data = data.rstrip(b"\x1a")
     line_count = data.count(b"\n")
     limits.check("edges", line_count - SAMPLE_LINES, f"The file has {line_count:,} lines")
+    if data.startswith(b"```"):  # copied from a chat or a README
+        data = re.sub(rb"(?m)^```.*", b"", data)
     if data[:4].lower() == b"sep=":  # Excel's hint
         data = data[data.find(b"\n") :]
     if re.search(rb" \{('.*)?\}$", data[:1000], re.MULTILINE):  # NetworkX's write_edgelist
         data = re.sub(rb" \{(?:[^\n]*?'weight': ([^,}\n]+))?[^\n]*", rb" \1", data)
 
-    lines = data[:SAMPLE_BYTES].decode(errors="ignore").split("\n", 50 * SAMPLE_LINES)
-    lines = [
-        line
-        for line in (lines[:-1] if len(data) > SAMPLE_BYTES else lines[: 50 * SAMPLE_LINES]) or lines
-        if line.strip()
-    ]
+    lines = _first_lines(data, 50 * SAMPLE_LINES)
     separator, widths = _separator([line for line in lines if not _COMMENT.match(line)][:SAMPLE_LINES])
-    limits.check(
-        "columns",
-        max(widths),
-        f"A line has {max(widths):,} cells (note that curl -d drops line ends; use --data-binary)",
-    )
     width = widths.most_common(1)[0][0]
     comments = list(
         itertools.takewhile(
             lambda line: _COMMENT.match(line) or (line[0] in "#%" and len(_split(line, separator)) != width), lines
         )
     )
-    columns = max(widths) + 1  # one to spare, to notice a row that is too long
+    data = _with_quotes_in_order(_without_padding(_without_comments(data, separator, comments), separator), separator)
+    notes = [f"Cells are separated by {SEPARATORS[separator]}."]
+    return Text(data, separator, widths, _first_lines(data, 100 * SAMPLE_LINES), comments, notes)
+
+
+def read_grid(text: Text, limits: Limits) -> pl.DataFrame:
+    """The cells of `text`, within `limits`, as text or null. A comment is an empty row."""
+    data, separator, widest = text.data, text.separator, max(text.widths)
     limits.check(
-        "unpacked_bytes",
-        columns * line_count,
-        f"{columns - 1:,} columns on {line_count:,} lines make {columns * line_count:,} cells",
+        "columns", widest, f"A line has {widest:,} cells (note that curl -d drops line ends; use --data-binary)"
     )
-    data = _tidied(data, separator, comments)
-    if data.count(b'"') % 2 and (unclosed := re.search(rb'(?m)(^|[,;\t| ])"[^"\n]*$', data)):
-        line = data.count(b"\n", 0, unclosed.start()) + 1
-        raise InputError(f"Line {line} opens a quote that is never closed. The file may be cut short.")
+    columns, line_count = widest + 1, data.count(b"\n")  # one to spare, to notice a row that is too long
+    size = columns * line_count
+    limits.check("unpacked_bytes", size, f"{widest:,} columns on {line_count:,} lines make {size:,} cells")
     header = separator.join(map(str, range(columns))).encode() + b"\n"
-    cells = pl.read_csv(header + data, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+    with reading("table"):
+        cells = pl.read_csv(header + data, separator=separator, infer_schema=False, truncate_ragged_lines=True)
     if b'"' in data or (separator != " " and b" " in data):
         cells = cells.with_columns(pl.all().str.strip_chars(" \t").replace("", None))
-    return Grid(cells, width, comments, separator)
+    return cells
+
+
+def _first_lines(data: bytes, count: int) -> list[str]:
+    """Those that are not blank. A quoted cell stays on one line."""
+    sample = data[:SAMPLE_BYTES]
+    if b'"' in sample and any(line.count(b'"') % 2 for line in sample.split(b"\n", SAMPLE_LINES)[:SAMPLE_LINES]):
+        cell = rb"(?m)(?<![^\n,;\t|])" + _QUOTED_CELL + rb"(?=[,;\t|]|$)"
+        sample = re.sub(cell, lambda match: match[0].replace(b"\n", b" "), sample)
+    lines = sample.decode(errors="ignore").split("\n", count)
+    whole = lines[:-1] if len(data) > SAMPLE_BYTES else lines[:count]
+    return [line for line in whole or lines if line.strip()]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -106,14 +124,45 @@ def _separator(lines: list[str]) -> tuple[str, Counter[int]]:
     return (best, widths[best]) if regularity(best) > 0.2 else ("\t", widths["\t"])
 
 
-def _tidied(data: bytes, separator: str, comments: list[str]) -> bytes:
-    """Blank the comments and drop padding, keeping every line in its place. `#tag` can be a node's name."""
-    if comments:
-        end = data.index(comments[-1].encode()) + len(comments[-1].encode())
+def _without_comments(data: bytes, separator: str, comments: list[str]) -> bytes:
+    """Every line keeps its place. `#tag` can be a node's name, and a quoted cell can hold any line."""
+    if comments and (start := data.find(comments[-1].encode())) >= 0:
+        end = start + len(comments[-1].encode())
         data = b"\n" * data.count(b"\n", 0, end) + data[end:]
-    if any(marker in data for marker in (b"#", b"%", b"/")):
-        inside = re.escape(" \t" if separator == " " else separator).encode()
-        data = re.sub(rb"(?m)^[ \t]*(?:// .*|[#%](?:[ \t#%].*|[^\n" + inside + rb"]*))$", b"", data)
+    if not (any(marker in data for marker in (b"#", b"%", b"/")) and re.search(rb"\n[ \t]*+[#%/]", data)):
+        return data
+    inside = re.escape(" \t" if separator == " " else separator).encode()
+    comment = rb"^[ \t]*(?:// .*|[#%](?:[ \t#%].*|[^\n" + inside + rb"]*))$"
+    if b'"' not in data:
+        return re.sub(b"(?m)" + comment, b"", data)
+    return re.sub(b"(?m)" + comment + rb"|((?<![^\n " + inside + rb"])" + _QUOTED_CELL + b")", rb"\1", data)
+
+
+def _with_quotes_in_order(data: bytes, separator: str) -> bytes:
+    """A quote within a cell, as in `12" pipe`, is part of its text. polars needs such a cell to be quoted."""
+    if b'"' not in data:
+        return data
+    codes = np.frombuffer(data, np.uint8)
+    places, is_border = np.flatnonzero(codes == ord('"')), np.isin(np.arange(256), list(f'{separator}\n"'.encode()))
+    before, after = codes.take(places[::2] - 1, mode="clip"), codes.take(places[1::2] + 1, mode="clip")
+    if len(places) % 2 == 0 and is_border[before].all() and is_border[after].all():
+        return data
+
+    def quoted(match: re.Match[bytes]) -> bytes:
+        if match[1]:
+            return match[1]
+        if match[0].startswith(b'"') and match[0].count(b'"') == 1:
+            line = data.count(b"\n", 0, match.start()) + 1
+            raise InputError(f"Line {line} opens a quote that is never closed. The file may be cut short.")
+        return b'"' + match[0].replace(b'"', b'""') + b'"'
+
+    border = re.escape(separator).encode() + rb"\n"
+    return re.sub(
+        rb'(?<![^%b])(?:(%b)(?![^%b])|[^"%b]*+"[^%b]*+)' % (border, _QUOTED_CELL, *[border] * 3), quoted, data
+    )
+
+
+def _without_padding(data: bytes, separator: str) -> bytes:
     if separator == " ":
         if b'"' in data:
             return re.sub(

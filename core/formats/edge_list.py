@@ -1,5 +1,6 @@
 """A table as a graph: a list of edges, or an adjacency matrix."""
 
+import itertools
 import re
 
 import numpy as np
@@ -8,15 +9,25 @@ import polars as pl
 from core.formats import words
 from core.formats.adjacency import read_adjacency
 from core.formats.edge_table import EdgeTable
+from core.formats.ends import Column, choose_ends
+from core.formats.headers import has_header, without_later_headers
+from core.formats.neo4j import split_export
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.sided_ids import COLUMN_PREFIXES
-from core.formats.table import Table, as_numbers
+from core.formats.table import Table
+from core.formats.times import note_on_times
 from core.things.arrays import Floats
 from core.things.errors import InputError
 
+# Gephi writes an edge's type in the user's language.
+_DIRECTION = r"^(un|non?|não|nicht|nie|ne|не)?[ -]?(directed|orient|dirig|direcion|gericht|skierow|ориент|направл)\w*$"
+_ANY_TYPE = rf"(?i){_DIRECTION}|^mutual$|^[有无無]向[的]?$"
+_UNDIRECTED = r"(?i)^(un|no|não|nicht|nie|ne|не|mutual|[无無])"
+_EXTRAS = 4  # columns without a name, beside the ends, among which a weight and a label are looked for
+
 
 def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
-    """What `table` says of a graph, with its columns chosen by `options`, by their names, or by their places."""
+    """What `table` says of a graph, with its columns chosen by `options`, by their names, or by what they hold."""
     if len(table) == 1 and len(table.columns) > 4 and table.names is None:
         raise InputError(
             "The whole file is one line. If it was sent with curl -d, which drops line ends, use --data-binary."
@@ -27,125 +38,105 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
         )
     if matrix := read_adjacency(table, options):
         return matrix
-    if table.names is None and _has_header(table, options):
+    if table.names is None and has_header(table, options):
         table = table.with_header()
+    table = without_later_headers(table)
     if not len(table):
         raise InputError(
             "The table has a header but no edges. "
             "If it was sent with curl -d, which drops line ends, use --data-binary."
         )
-    table = table.without_row_numbers()
+    table, declared = split_export(table.without_row_numbers())
     parts = _parts(table, options)
-    source, target = table.filled(parts["source"], "source"), table.filled(parts["target"], "target")
+    is_sif = table.names is None and [parts.get(part) for part in ("source", "label", "target")] == [0, 1, 2]
     edges = EdgeTable(
-        table.format,
-        source,
-        target,
+        "sif" if is_sif and table.format == "edgelist" else table.format,
+        table.filled(parts["source"], "source"),
+        table.filled(parts["target"], "target"),
+        weight=_weights(table, parts["weight"]) if "weight" in parts else None,
+        label=table.columns[parts["label"]] if "label" in parts else None,
         columns={part: table.name_of(index) for part, index in parts.items()},
         end_names=(table.names[parts["source"]], table.names[parts["target"]]) if table.names else (),
         notes=list(table.notes),
     )
     edges.notes.append("The columns have no header." if table.names is None else "The columns are named by a header.")
-    if "weight" in parts:
-        edges.weight = _weights(table, parts["weight"])
-    if "label" in parts:
-        edges.label = table.columns[parts["label"]]
-    if ignored := [table.name_of(index) for index in range(len(table.columns)) if index not in parts.values()]:
-        edges.notes.append(f"Not used: {', '.join(ignored[:20])}.")
-    _apply_declarations(edges, table)
+    if declared is not None:
+        edges.one_way = True
+        edges.nodes, edges.attributes = declared[0] if declared else None, declared[1:]
+    _apply_comments(edges, table)
+    unused = [index for index in range(len(table.columns)) if index not in parts.values()]
+    if (typed := next(filter(lambda index: _holds_directions(table.columns[index]), unused[:20]), None)) is not None:
+        types = table.columns[typed]
+        one_way = ~types.is_in(types.unique().filter(types.unique().str.contains(_UNDIRECTED)).implode())
+        edges.one_way = one_way.fill_null(one_way.any()).to_numpy()
+        unused.remove(typed)
+    if unused:
+        edges.notes.append(f"Not used: {', '.join(map(table.name_of, unused[:20]))}.")
     return edges
-
-
-def _has_header(table: Table, options: ReadOptions) -> bool:
-    if options.header is not None:
-        return options.header
-    row = table.first_row
-    if any(
-        name and not name.isdigit() and name != NO_COLUMN
-        for name in (options.source, options.target, options.weight, options.label)
-    ):
-        return True
-    if row[0] is None or all(map(words.is_number, row[:2])):
-        # pandas names the columns of a bare array 0, 1, … beside an empty corner.
-        return row[0] is None and len(row) > 2
-    ends = pl.concat([column[1:] for column in table.columns[:2]])
-    if (
-        words.find(words.SOURCE, names := [cell or "" for cell in row]) is not None
-        and words.find(words.TARGET, names) is not None
-    ):
-        return True
-    if ends.is_in(names[:2]).any():
-        return False
-    numbered_ends = [
-        all(map(words.is_number, column[1:200])) and not words.is_number(column[0]) for column in table.columns
-    ]
-    if words.look_like_names(row) or (len(table) > 1 and (all(numbered_ends[:2]) or any(numbered_ends[2:]))):
-        return True
-    if len(table) >= 8:
-        if _heads_two_series(table):
-            return True
-        once = ends.is_unique().to_numpy()
-        if (once[: len(table) - 1] & once[len(table) - 1 :]).mean() < 0.01:
-            raise InputError(
-                f"Line {table.lines[0]} ({names[0][:40]!r}, {names[1][:40]!r}) could be a header or an edge: "
-                "neither name "
-                "occurs again. Say which with header=true or header=false."
-            )
-    return False
-
-
-def _heads_two_series(table: Table) -> bool:
-    """Whether two words stand over a series of ids each, such as u1, u2, … and i1, i2, …."""
-    if any(re.search(r"\d", cell or "") for cell in table.first_row[:2]):
-        return False
-    first, second = (column[1:].head(200).str.extract(r"^(\D*)\d+$").unique().to_list() for column in table.columns[:2])
-    return len(first) == len(second) == 1 and first != second and None not in first + second
 
 
 def _parts(table: Table, options: ReadOptions) -> dict[str, int]:
     """Which column is the source, the target, the weight and the label."""
     asked = {"source": options.source, "target": options.target, "weight": options.weight, "label": options.label}
     parts = {part: table.index_of(name, part) for part, name in asked.items() if name and name != NO_COLUMN}
-    names = table.names or []
-    for part, pattern in (
-        ("source", words.SOURCE),
-        ("target", words.TARGET),
-        ("weight", words.WEIGHT),
-        ("label", words.LABEL),
-    ):
-        free = ["" if index in parts.values() else name for index, name in enumerate(names)]
-        found = next((k for k, name in enumerate(free) if words.plain(name) == part), words.find(pattern, free))
-        if asked[part] is None and found is not None:
-            parts[part] = found
-    spare = [index for index in range(len(table.columns)) if index not in parts.values()]
-    if (
-        len(spare) > 2
-        and names
-        and words.plain(names[spare[0]]) in ("id", "edgeid", "index")
-        and table.columns[spare[0]].is_unique().all()
-    ):
-        spare.pop(0)
-    if names:  # a time is the last column to be taken for an end
-        spare.sort(key=lambda index: bool(words.TIME.fullmatch(words.plain(names[index]))))
-    for part in ("source", "target"):
-        if part not in parts:
-            if not spare:
-                raise InputError(
-                    f"No column is left for the {part} of an edge. Name the two ends with `source` and `target`."
-                )
-            parts[part] = spare.pop(0)
-    if parts["source"] == parts["target"]:
+
+    def free() -> list[int]:
+        return [index for index in range(len(table.columns)) if index not in parts.values()]
+
+    def called(pattern: re.Pattern[str], part: str, among: list[int]) -> list[int]:
+        names = {index: words.plain(table.names[index]) for index in among} if table.names else {}
+        return sorted((index for index in names if pattern.fullmatch(names[index])), key=lambda k: names[k] != part)
+
+    if not asked["weight"] and (weights := called(words.WEIGHT, "weight", free())):
+        parts["weight"] = weights[0]
+    labels = called(words.LABEL, "label", free())
+    known = {part: index for part, index in parts.items() if part in ("source", "target")}
+    ends = choose_ends(table, [index for index in free() if index not in labels], known)
+    if ends[0] == ends[1]:
         raise InputError("`source` and `target` name the same column.")
-    for index in [] if names else spare[:2]:
-        part = "weight" if words.is_number(table.columns[index][0]) else "label"
-        if asked[part] is None:
-            parts.setdefault(part, index)
+    parts = {"source": ends[0], "target": ends[1]} | parts
+    between = [index for index in free() if min(ends) < index < max(ends)]
+    labels += called(words.KIND, "kind", free()) + called(words.RELATION, "", between)
+    if not asked["label"] and labels:
+        parts["label"] = labels[words.first_with_classes([table.columns[index] for index in labels])]
+    for part, index in _unnamed_parts(table, free(), ends).items() if table.names is None else ():
+        if not asked[part]:
+            parts[part] = index
+            table.notes.append(f"Column {index + 1} was taken for the {part}. Set {part}=none if it is something else.")
     return parts
+
+
+def _unnamed_parts(table: Table, free: list[int], ends: tuple[int, int]) -> dict[str, int]:
+    """The first column of numbers is the weight and the first of text the label, unless they are something else."""
+    parts: dict[str, int] = {}
+    source, target = (Column(table, index) for index in ends)
+    columns = [Column(table, index) for index in free[:_EXTRAS]]
+    # A class of the source, followed by that of the target.
+    of_nodes = [
+        twins
+        for twins in itertools.pairwise(columns)
+        if len(twins[0].counts) > 1 and twins[0].follows(source.cells + target.cells, twins[0].cells + twins[1].cells)
+    ]
+    for column in columns:
+        if any(column in twins for twins in of_nodes) or _holds_directions(table.columns[column.index]):
+            continue
+        is_before = column.index < min(ends)
+        if column.is_time or (column.rises and (is_before or _pairs_repeat(source, target))):
+            table.notes.append(note_on_times(f"column {column.index + 1}", f"weight={column.index + 1}"))
+        elif not (is_before and column.is_whole):  # an edge's own number, or its layer's
+            is_weight = column.is_numeric or table.numbers_share(column.index) > 0.5
+            parts.setdefault("weight" if is_weight else "label", column.index)
+    return parts
+
+
+def _pairs_repeat(source: Column, target: Column) -> bool:
+    """As those of a log do, and those of a list that is sorted by weight do not."""
+    return len(set(zip(source.cells, target.cells, strict=True))) < 0.9 * len(source.cells)
 
 
 def _weights(table: Table, index: int) -> Floats:
     column = table.filled(index, "weight")
-    weight = as_numbers(column, table.name_of(index)).to_numpy()
+    weight = table.notation.numbers(column, table.name_of(index)).to_numpy()
     if not np.isfinite(weight).all():
         row = int(np.isfinite(weight).argmin())
         raise InputError(
@@ -155,8 +146,14 @@ def _weights(table: Table, index: int) -> Floats:
     return weight
 
 
-def _apply_declarations(edges: EdgeTable, table: Table) -> None:
-    """What Gephi's Type column, and the comments of SNAP and KONECT, say about the graph."""
+def _holds_directions(column: pl.Series) -> bool:
+    if column.dtype != pl.String or not column.head(100).str.contains(_ANY_TYPE).any():
+        return False
+    return column.unique().str.contains(_ANY_TYPE).all()
+
+
+def _apply_comments(edges: EdgeTable, table: Table) -> None:
+    """What the comments of SNAP and KONECT say about the graph."""
     comments = "\n".join(table.comments).lower()
     if re.search(r"\bundirected\b|\A%\s*(sym|bip)\b", comments):
         edges.one_way = False
@@ -174,8 +171,3 @@ def _apply_declarations(edges: EdgeTable, table: Table) -> None:
             f"The file's comment promises {count:,} edges but it has {len(table):,}. It is cut short; "
             "if on purpose, remove that comment."
         )
-    kind = words.find(re.compile("type"), table.names or [])
-    if kind is not None:
-        types = table.columns[kind].cast(pl.String).str.to_lowercase()
-        if types.is_in(["directed", "undirected"]).all() and types.null_count() < len(types):
-            edges.one_way = (types != "undirected").fill_null((types == "directed").any()).to_numpy()

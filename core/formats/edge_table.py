@@ -19,6 +19,7 @@ class EdgeTable:
     one_way: bool | Array | None = None  # as the file declares, of all rows or of each
     nodes: pl.Series | None = None  # declared, with or without edges
     attributes: list[pl.Series] = field(default_factory=list)  # of `nodes`
+    attribute_types: dict[str, str] = field(default_factory=dict)  # as GraphML calls them, where the file has any
     first_side: pl.Series | None = None  # its nodes, if the file declares two sides
     is_matrix: bool = False  # then the rows are its entries, and their ends are places in `nodes`
     is_numbered: bool = False  # then the ends are places in `nodes` too, which the file itself does not list

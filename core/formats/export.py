@@ -108,7 +108,7 @@ def _graphml(graph: Graph, nodes: pl.DataFrame, loops: bool) -> Iterator[bytes]:
     first = next(frames)
     for element, columns in (("node", nodes.get_columns()[1:]), ("edge", first.get_columns()[2:])):
         for index, column in enumerate(columns):
-            kind = "double" if column.dtype.is_float() else "long" if column.dtype.is_integer() else "string"
+            kind = _graphml_type(column.dtype)
             head.append(
                 f'<key id="{element}{index}" for="{element}" attr.name={quoteattr(column.name)} attr.type="{kind}"/>'
             )
@@ -118,6 +118,12 @@ def _graphml(graph: Graph, nodes: pl.DataFrame, loops: bool) -> Iterator[bytes]:
     for frame in itertools.chain([first], frames):
         yield _elements("edge", ["source", "target"], frame)
     yield b"</graph>\n</graphml>\n"
+
+
+def _graphml_type(kind: pl.DataType) -> str:
+    return (
+        "double" if kind.is_float() else "long" if kind.is_integer() else "boolean" if kind == pl.Boolean else "string"
+    )
 
 
 def _elements(element: str, attributes: list[str], frame: pl.DataFrame) -> bytes:

@@ -12,6 +12,7 @@ from core.things.arrays import Ints
 
 ABSENT = -1
 THREADED_ROWS = 100_000
+_WHOLE = r"^-?(0|[1-9]\d*)(\.0+)?$"
 
 
 def _as_integers(column: pl.Series) -> pl.Series | None:
@@ -88,6 +89,28 @@ def _number_hashes(hashes: Ints, table: Ints) -> tuple[Ints, Ints]:
             table[cell, 0], table[cell, 1] = hashes[row], count
         numbers[row] = np.int64(table[cell, 1]) - 1
     return numbers, firsts[:count]
+
+
+def without_stray_points(ids: pl.Series) -> pl.Series | None:
+    """`ids` as whole numbers, if all are and only some end in .0, as where pandas has made floats of one column."""
+    if ids.dtype != pl.String or not all(part.str.contains(_WHOLE).all() for part in (ids.head(5), ids)):
+        return None
+    whole = ids.str.replace(r"\.0+$", "")
+    return whole if 0 < (whole != ids).sum() < len(ids) else None
+
+
+def spelled_as(ids: pl.Series, keys: pl.Series) -> pl.Series:
+    """`keys` with or without a final .0, as the `ids` are. The very same, unless all of both are whole numbers."""
+    if keys.dtype.is_integer() and ids.dtype.is_integer():
+        return keys
+    text, theirs = keys.cast(pl.String), ids.head(1000).cast(pl.String)
+    if not all(part.str.contains(_WHOLE).all() for part in (theirs, text.head(5))):
+        return keys
+    endings = theirs.str.extract(r"(\.0+)$").fill_null("").unique()
+    if len(endings) > 1 or not (endings[0] or text.str.contains(".", literal=True).any()):
+        return keys
+    respelled = text.str.replace(r"^(-?\d+)(\.0+)?$", "${1}" + endings[0])
+    return keys if respelled.equals(text) else respelled
 
 
 def locate(ids: pl.Series, wanted: pl.Series) -> Ints:

@@ -1,87 +1,38 @@
-"""Matrices: Matrix Market, SciPy's .npz and NumPy's .npy."""
+"""A matrix as a graph. An array may also be a list of edges."""
 
-import io
-import re
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import scipy.io
 from scipy import sparse
 
-from core.formats.content import reading
 from core.formats.edge_table import EdgeTable
-from core.formats.options import Format, Limits
 from core.formats.sided_ids import MATRIX_PREFIXES, told_apart
 from core.things.arrays import Array, Floats, Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
 
-
-def read_matrix(data: bytes, kind: Format, limits: Limits) -> sparse.coo_array | Array:
-    """The matrix in `data`, a file of this `kind`, within `limits`."""
-    with reading("matrix file"):
-        matrix = _matrix_market(data, limits) if kind == "mtx" else _numpy(data)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise InputError(
-            f"The matrix must have two dimensions and real numbers, not the shape {matrix.shape} and type "
-            f"{matrix.dtype}."
-        )
-    limits.check("nodes", max(matrix.shape), f"The matrix has {max(matrix.shape):,} rows or columns")
-    return sparse.coo_array(matrix) if sparse.issparse(matrix) else matrix
-
-
-def _matrix_market(data: bytes, limits: Limits) -> sparse.coo_array | Array:
-    data = re.sub(rb"(?i)\A\s*%%?MatrixMarket", b"%%MatrixMarket", data).rstrip() + b"\n"
-    if b"\0" in data:
-        raise ValueError("it holds zero bytes")
-    rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(data))
-    limits.check("nodes", max(rows, columns), f"The matrix declares {max(rows, columns):,} rows or columns")
-    limits.check("edges", entries, f"The matrix declares {entries:,} entries")
-    if entries > len(data):
-        raise ValueError(f"it declares {entries:,} entries")
-    return scipy.io.mmread(io.BytesIO(data), spmatrix=False)
-
-
-def _numpy(data: bytes) -> sparse.sparray | Array:
-    loaded = np.load(io.BytesIO(data), allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        return loaded
-    if len(loaded.files) == 1:
-        return loaded[loaded.files[0]]
-    matrix = sparse.load_npz(io.BytesIO(data))
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)
-    return matrix
-
-
-def read_matrix_graph(data: bytes, kind: Format, limits: Limits) -> EdgeTable:
-    """The graph in `data`, a file of this `kind`, within `limits`.
-
-    Nodes are numbered as the format numbers rows: from 1 in Matrix Market, and from 0 in NumPy.
-    """
-    matrix = read_matrix(data, kind, limits)
-    rows, columns = (pl.int_range(size, eager=True) + (kind == "mtx") for size in matrix.shape)
-    if len(rows) == len(columns):
-        return matrix_edges(kind, matrix, rows)
-    if isinstance(matrix, np.ndarray) and (edges := listed_edges(matrix)) is not None:
-        source, target = pl.Series(edges[:, 0]), pl.Series(edges[:, 1])
-        return EdgeTable(kind, source, target, notes=["Each row of the array is an edge."])
-    return matrix_edges(kind, matrix, rows, columns)
+CONVINCING_ENTRIES = 10  # fewer may be symmetric, lie in one triangle, or add up, by chance
 
 
 def listed_edges(array: Array) -> Ints | None:
     """A dense `array` as m × 2 node numbers, or None if it is a matrix. One that could be either is refused."""
-    rows, columns = array.shape
-    if columns == 2 and (array.dtype.kind in "iu" or (rows > 2 and _are_node_numbers(array))):
-        return array.astype(np.int64, copy=False)
-    could_be_ends = array[:, :2] if columns == 3 < rows else array if rows == 2 < columns else array[:0]
-    if _are_node_numbers(could_be_ends):
-        raise InputError(
-            f"A {rows:,} × {columns:,} array like this could be a list of edges or a two-sided matrix. "
-            "Give edges as an m × 2 array or as a table with a header, and a matrix as a sparse one."
-        )
-    return None
+    if (rows := edge_rows(array)) is None:
+        return None
+    if array.shape[1] == 2:
+        return rows.astype(np.int64, copy=False)
+    raise InputError(
+        "A {:,} × {:,} array like this could be a list of edges or a two-sided matrix. ".format(*array.shape)
+        + "Give edges as an m × 2 array or as a table with a header, and a matrix as a sparse one."
+    )
+
+
+def edge_rows(array: Array) -> Array | None:
+    """A dense `array` with an edge in each row, if two or three of its columns or rows begin with node numbers."""
+    if array.shape[1] == 2 and array.dtype.kind in "iu":
+        return array
+    rows = array if len(array) > array.shape[1] else array.T
+    return rows if rows.shape[1] in (2, 3) and len(rows) > rows.shape[1] and _are_node_numbers(rows[:, :2]) else None
 
 
 def _are_node_numbers(values: Array) -> bool:
@@ -92,6 +43,28 @@ def _are_node_numbers(values: Array) -> bool:
 def without_gaps(matrix: Floats) -> Floats:
     """`matrix` with zero for NaN: an empty cell of a table is no edge."""
     return np.where(gaps, 0, matrix) if (gaps := np.isnan(matrix)).any() else matrix
+
+
+def _is_half_empty(square: Floats) -> bool:
+    """Whether one triangle is left empty, while the other has no gaps or writes its zeros."""
+    if len(square) < 3 or not (np.isnan(square[0, -1]) or np.isnan(square[-1, 0])):
+        return False
+    above = ~np.tri(len(square), dtype=bool)
+    return any(
+        np.isnan(empty).all() and (not np.isnan(filled).any() or (filled == 0).any())
+        for empty, filled in ((square[above], square.T[above]), (square.T[above], square[above]))
+    )
+
+
+def check_not_triangular(edges: EdgeTable) -> None:
+    """Refuse `edges` from a matrix with only zeros on one side of its diagonal, which does not tell its direction."""
+    if edges.is_matrix and edges.one_way is True:
+        above, below = int((edges.source < edges.target).sum()), int((edges.source > edges.target).sum())
+        if min(above, below) == 0 and above + below >= CONVINCING_ENTRIES:
+            raise InputError(
+                "The matrix has entries on one side of its diagonal only. Set directed=false if it is half of a "
+                "symmetric one, or directed=true if each edge runs from its row to its column."
+            )
 
 
 def entries_of(matrix: sparse.sparray | Array, two_sided: bool) -> Edges:
@@ -108,12 +81,15 @@ def matrix_edges(
 ) -> EdgeTable:
     """What a `matrix` from a file of this `kind` says, whose rows have these `ids`.
 
-    With `column_ids`, rows and columns are the two sides of a graph.
+    With `column_ids`, rows and columns are the two sides of a graph. In a dense matrix, NaN is an empty cell.
     """
+    is_half = False
+    if isinstance(matrix, np.ndarray):
+        is_half, matrix = column_ids is None and _is_half_empty(matrix), without_gaps(matrix)
     entries = entries_of(matrix, two_sided=column_ids is not None)
     edges = EdgeTable(kind, pl.Series(entries.source), pl.Series(entries.target), entries.weight, is_matrix=True)
     if column_ids is None:
-        return replace(edges, nodes=ids, one_way=True)
+        return replace(edges, nodes=ids, one_way=not is_half)
     ids, column_ids = told_apart(ids.cast(pl.String), column_ids.cast(pl.String), MATRIX_PREFIXES)
     note = "The rows and the columns of the matrix are different nodes."
     return replace(edges, nodes=pl.concat([ids, column_ids]), first_side=ids, notes=[note])

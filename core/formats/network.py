@@ -1,43 +1,29 @@
 """Read any supported file as a graph with named nodes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from core.formats.adjacency import read_adjacency
-from core.formats.content import detect, parse_json, unpack
-from core.formats.edge_list import read_edge_list
+from core.formats.added_nodes import add_nodes, spread
 from core.formats.edge_table import EdgeTable
-from core.formats.ids import ABSENT, locate, number_nodes
-from core.formats.matrix import read_matrix_graph
-from core.formats.node_table import read_node_table
+from core.formats.ids import ABSENT, locate, number_nodes, without_stray_points
+from core.formats.matrix import check_not_triangular
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
-from core.formats.pajek import read_pajek
-from core.formats.records import read_json_graph, read_markup
+from core.formats.readers import read_edges
+from core.formats.reading import Reading
 from core.formats.sided_ids import SidedIds
 from core.formats.sides import NOTICED, find_sides, marked_sides, notes_on_shared_numbers, with_ends_apart
-from core.formats.table import read_table
-from core.formats.wide import read_wide_table
+from core.formats.times import are_written_times, note_on_times
 from core.formats.words import holds_classes, one_spelling
 from core.things.arrays import Ints
 from core.things.edges import Edges, are_mutual, join
-from core.things.errors import InputError, blame
-from core.things.graph import NO_SIDE, Graph
+from core.things.errors import InputError
+from core.things.graph import Graph
 
 _COUNTED = "Repeated rows were counted, and the counts are the weights. Set weight=none to do without."
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a file was read."""
-
-    format: str
-    columns: dict[str, str]
-    direction: str
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +34,7 @@ class Network:
     nodes: pl.DataFrame  # the ids, in the column "node", and then the attributes
     listed: Ints  # the nodes in the order of the `nodes` table, which a matrix of features follows
     reading: Reading
+    attribute_types: dict[str, str] = field(default_factory=dict)  # those that a file declares
 
     @property
     def ids(self) -> pl.Series:
@@ -74,7 +61,10 @@ def read_network(
     if isinstance(given, str | PathLike):
         raise InputError("read_network takes a file's bytes, as from Path(name).read_bytes().")
     options, limits = options or ReadOptions(), limits or Limits()
-    return assemble(_read_edges(given, options, limits), options, nodes, limits)
+    edges = read_edges(given, options, limits)
+    if options.directed is None and not options.bipartite:
+        check_not_triangular(edges)
+    return assemble(edges, options, nodes, limits)
 
 
 def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
@@ -88,9 +78,11 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
     frame, source, target, listed = _numbered(edges, limits)
     weight = None if options.weight == NO_COLUMN else edges.weight
     sided = _sided_ids(edges, Edges(source, target, weight), frame, options.bipartite)
-    side = sided.side if sided else None
+    side, types = sided.side if sided else None, edges.attribute_types
     if nodes is not None:
-        frame, renumbered, listed, side = _with_table(frame, sided, source, target, nodes, edges.notes, limits)
+        added = add_nodes(nodes, frame, sided, Edges(source, target), options.encoding, limits)
+        frame, renumbered, listed, side = added.frame, added.renumbered, added.listed, added.side
+        types, edges.notes = added.types(types), edges.notes + added.notes
         source, target = renumbered[source], renumbered[target]
     limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
 
@@ -116,7 +108,8 @@ def assemble(edges: EdgeTable, options: ReadOptions, nodes: Any, limits: Limits)
     if edges.is_matrix:  # the two triangles of a matrix are no repeats
         graph = replace(graph, cleanup=replace(graph.cleanup, repeated_edges=0))
     notes = edges.notes + _notes_on_meaning(edges, graph)
-    return Network(graph, frame, listed, Reading(edges.format, edges.columns, _direction(edges, options, graph), notes))
+    reading = Reading(edges.format, edges.columns, _direction(edges, options, graph), notes)
+    return Network(graph, frame, listed, reading, types)
 
 
 def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) -> Network:
@@ -126,7 +119,9 @@ def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) 
     """
     graph, frame, listed, reading = network.graph, network.nodes, network.listed, network.reading
     for name, value in vars(options).items():
-        takes_away = name in ("directed", "bipartite") or (name in ("weight", "label") and value == NO_COLUMN)
+        takes_away = name in ("directed", "bipartite", "encoding") or (
+            name in ("weight", "label") and value == NO_COLUMN
+        )
         if value is not None and not takes_away:
             raise InputError(
                 f"`{name}` says how to read a file, and this graph has been read. Upload the file again with it."
@@ -143,10 +138,11 @@ def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) 
             *(note for note in notes if note != NOTICED),
             "Its sides were taken away, and its nodes stay as they were.",
         ]
-    side = graph.side
+    side, types = graph.side, network.attribute_types
     if nodes is not None:
-        sided = SidedIds.of(graph)
-        frame, renumbered, listed, side = _with_table(frame, sided, graph.source, graph.target, nodes, notes, limits)
+        added = add_nodes(nodes, frame, SidedIds.of(graph), graph.edges, options.encoding, limits)
+        frame, renumbered, listed, side = added.frame, added.renumbered, added.listed, added.side
+        types, notes = added.types(types), notes + added.notes
         limits.check("nodes", len(frame), f"The graph has {len(frame):,} nodes")
 
     def moved(edges: Edges) -> Edges:
@@ -168,21 +164,23 @@ def revised(network: Network, options: ReadOptions, nodes: Any, limits: Limits) 
     columns = {part: name for part, name in reading.columns.items() if getattr(options, part) is None}
     direction = reading.direction if changed.directed == graph.directed else "Undirected, as requested."
     reading = Reading(reading.format, columns, direction, notes)
-    return Network(changed.without_weights() if options.weight else changed, frame, listed, reading)
+    return Network(changed.without_weights() if options.weight else changed, frame, listed, reading, types)
 
 
 def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Ints, Ints]:
     """The nodes with their attributes, and the numbers of the sources, the targets and the declared nodes."""
-    if edges.nodes is None:
-        ids, (source, target) = number_nodes([edges.source, edges.target], limits)
-        return ids.to_frame(), source, target, np.empty(0, np.int32)
-    if edges.is_matrix or edges.is_numbered:
+    if edges.nodes is not None and (edges.is_matrix or edges.is_numbered):
         ids, (listed,) = number_nodes([edges.nodes], limits)
         source, target = listed[edges.source.to_numpy()], listed[edges.target.to_numpy()]
         listed = listed[:0] if edges.is_numbered else listed
     else:
-        ids, (source, target, listed) = number_nodes([edges.source, edges.target, edges.nodes], limits)
-    return ids.to_frame().with_columns(_spread(edges.attributes, listed, ids)), source, target, listed
+        declared = edges.source[:0] if edges.nodes is None else edges.nodes
+        ids, (source, target, listed) = number_nodes([edges.source, edges.target, declared], limits)
+        if (whole := without_stray_points(ids)) is not None and whole.gather(np.unique(listed)).is_unique().all():
+            ids, (renumbered,) = number_nodes([whole], limits)
+            source, target, listed = renumbered[source], renumbered[target], renumbered[listed]
+            edges.notes.append("Some ids are whole numbers that end in .0, and others are not. The .0 was left off.")
+    return ids.to_frame().with_columns(spread(edges.attributes, listed, ids)), source, target, listed
 
 
 def _sided_ids(edges: EdgeTable, rows: Edges, frame: pl.DataFrame, bipartite: bool | None) -> SidedIds | None:
@@ -201,82 +199,12 @@ def _sided_ids(edges: EdgeTable, rows: Edges, frame: pl.DataFrame, bipartite: bo
     return SidedIds(ids, side, () if (side[rows.source] == 1).any() else edges.end_names)
 
 
-def _with_table(
-    frame: pl.DataFrame,
-    sided: SidedIds | None,
-    source: Ints,
-    target: Ints,
-    nodes: Any,
-    notes: list[str],
-    limits: Limits,
-) -> tuple[pl.DataFrame, Ints, Ints, Ints | None]:
-    """Add a `nodes` table. Returns all the nodes, the earlier ones' numbers among them, the table's, and the sides."""
-    has_edge = np.zeros(len(frame), bool)
-    has_edge[source] = has_edge[target] = True
-    linked = frame["node"].filter(has_edge) if has_edge.any() else frame["node"]
-    with blame("nodes"):
-        table = read_node_table(nodes, linked, limits, sided)
-        table, stated = sided.matched(table) if sided else (table, None)
-        declared = table.columns[0]
-        if len(apart := declared.filter(locate(linked, declared) == ABSENT)):
-            if len(apart) == len(declared) >= max(len(linked) // 2, 10):
-                raise InputError(
-                    f"None of its ids, such as {str(declared[0])[:40]!r}, is among the edges', "
-                    f"such as {str(linked[0])[:40]!r}. Ids must match exactly."
-                )
-            notes.append(f"The `nodes` table has {len(apart):,} without an edge, such as {str(apart[0])[:40]!r}.")
-    ids, (renumbered, listed) = number_nodes([frame["node"], declared], limits)
-    attributes = [column.alias(table.name_of(index)) for index, column in enumerate(table.columns[1:], 1)]
-    earlier = ids.to_frame().with_columns(_spread(frame.get_columns()[1:], renumbered, ids))
-    side = None
-    if sided and stated is not None:
-        side = np.full(len(ids), NO_SIDE, np.int8)
-        side[renumbered], side[listed] = sided.side, stated
-    return earlier.with_columns(_spread(attributes, listed, ids)), renumbered, listed, side
-
-
-def _read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
-    if not isinstance(given, bytes):
-        return read_json_graph(given, options, limits)
-    data = unpack(given, limits)
-    match kind := options.format or detect(data):
-        case "json":
-            return read_json_graph(parse_json(data, limits), options, limits)
-        case "gml" | "graphml" | "gexf":
-            return read_markup(data, kind, options, limits)
-        case "pajek":
-            return read_pajek(data, limits)
-        case "mtx" | "npz":
-            return read_matrix_graph(data, kind, limits)
-        case "edgelist" | "adjacency" if (wide := read_wide_table(data, limits)) and (
-            matrix := read_adjacency(wide, options)
-        ):
-            return matrix
-        case _:
-            return read_edge_list(read_table(data, limits, options.sheet), options)
-
-
-def _spread(attributes: list[pl.Series], position: Ints, ids: pl.Series) -> list[pl.Series]:
-    """Attributes in the order of the graph's nodes, under names that differ from each other and from "node"."""
-    row = np.full(len(ids), -1)
-    row[position] = np.arange(len(position))
-    rows, repeats = pl.Series(row).replace(-1, None), np.flatnonzero(row[position] != np.arange(len(position)))
-    result: dict[str, pl.Series] = {}
-    for column in attributes:
-        name = column.name
-        while (
-            name in ("node", *result) or name == "*" or name.startswith("^")
-        ):  # polars takes the last two for patterns
-            name = f"_{name}"
-        result[name] = column.gather(rows).alias(name)
-        if (clash := column.gather(repeats).ne_missing(result[name].gather(position[repeats]))).any():
-            node = ids[int(position[repeats[clash.arg_max()]])]
-            raise InputError(f"Node {str(node)!r} is listed twice, with different values of {column.name!r}. Keep one.")
-    return list(result.values())
-
-
 def _edge_labels(edges: EdgeTable, options: ReadOptions, limits: Limits) -> tuple[Ints | None, tuple[str, ...]]:
     if edges.label is None or options.label == NO_COLUMN:
+        return None, ()
+    if not options.label and are_written_times(edges.label):
+        name = edges.columns.pop("label", "label")
+        edges.notes.append(note_on_times(name, f"label={name}"))
         return None, ()
     column, notes = one_spelling(edges.label.cast(pl.String).fill_null(""))
     names = column.unique().sort()
@@ -300,6 +228,8 @@ def _direction(edges: EdgeTable, options: ReadOptions, graph: Graph) -> str:
         return f"{'Directed' if graph.directed else 'Undirected'}, as requested."
     if edges.one_way is None:
         return "Undirected, since the file does not say. Set directed=true if the order of the ends matters."
+    if edges.is_matrix and edges.one_way is False:
+        return "Undirected: one triangle of the matrix is left empty."
     if edges.is_matrix:
         return "Directed: the matrix is not symmetric." if graph.directed else "Undirected: the matrix is symmetric."
     if not np.any(edges.one_way):

@@ -1,5 +1,6 @@
 """Tables with a row for each node: `nodes`, `truth`, `known` and `features`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,17 +8,24 @@ import numpy as np
 import polars as pl
 
 from core.formats import words
-from core.formats.content import detect, parse_json, unpack
-from core.formats.ids import ABSENT, locate
+from core.formats.content import parse_json, unpack
+from core.formats.headers import without_later_headers
+from core.formats.ids import ABSENT, locate, spelled_as
+from core.formats.notation import MISSING, NO_VALUE, SPREADSHEET_ERRORS
 from core.formats.options import Limits
 from core.formats.records import attribute_columns, id_column, text_column
 from core.formats.sided_ids import SidedIds
+from core.formats.signs import detect
 from core.formats.table import Table, read_table
 from core.things.arrays import Ints
 from core.things.errors import InputError
 from core.things.scores import UNKNOWN
 
-_NO_NUMBER = ["NA", "NaN", "nan", ""]
+KEY_COLUMNS = 20  # among which the ids are looked for
+_NO_LABEL = list(dict.fromkeys(["", *NO_VALUE, *SPREADSHEET_ERRORS]))
+_NO_NUMBER = list(dict.fromkeys([*_NO_LABEL, *MISSING]))
+_REGIONS = ["AF", "AN", "AS", "EU", "OC", "SA", "APAC", "EMEA", "LATAM", "MENA", "ROW"]
+_ALL_EMPTY = "It labels no node of the graph: all its values are empty."
 
 
 def read_matched_table(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds | None) -> Table:
@@ -33,11 +41,18 @@ def read_node_table(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds 
     The result has names, and the ids in its first column. The graph's `ids`, and how they are `sided`, help to tell
     a header.
     """
-    if isinstance(given, bytes):
-        data = unpack(given, limits)
-        if detect(data) != "json":
-            return _keyed(read_table(data, limits), sided.spellings() if sided else ids, sided)
-        given = parse_json(data, limits)
+    notes: list[str] = []
+    spellings = sided.spellings() if sided else ids
+    if isinstance(given, bytes) and detect(data := unpack(given, limits, notes=notes)) != "json":
+        table = _keyed(read_table(data, limits, keyed=True), spellings, sided)
+    else:
+        table = _from_json(parse_json(data, limits) if isinstance(given, bytes) else given, limits, sided)
+    if (keys := spelled_as(ids, table.columns[0])) is not table.columns[0]:
+        notes.append("Its ids are whole numbers, and were matched with or without a final .0.")
+    return replace(table, columns=[keys, *table.columns[1:]], notes=table.notes + notes)
+
+
+def _from_json(given: Any, limits: Limits, sided: SidedIds | None) -> Table:
     if not isinstance(given, dict | list) or not given:
         raise InputError('The table is empty. Send a file, or JSON such as {"node": "label"}.')
     key = None
@@ -69,7 +84,7 @@ def read_node_table(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds 
 
 def _keyed(table: Table, ids: pl.Series, sided: SidedIds | None) -> Table:
     def is_node(cells: pl.Series) -> Any:
-        return locate(ids, cells.drop_nulls()) != ABSENT
+        return locate(ids, spelled_as(ids, cells.drop_nulls())) != ABSENT
 
     if table.names is None:
         row = table.first_row
@@ -86,7 +101,7 @@ def _keyed(table: Table, ids: pl.Series, sided: SidedIds | None) -> Table:
         )
         named_id = bool(words.ID.fullmatch(words.plain(row[0]))) and row[0] in table.columns[0][1:]
         if named_id or (unlike_rest and not words.is_number(row[0]) and not is_node(table.columns[0][:1]).any()):
-            table = table.with_header()
+            table = without_later_headers(table.with_header())
     if not len(table):
         raise InputError("The table has a header but no rows.")
     shorter = table.without_row_numbers()
@@ -96,28 +111,36 @@ def _keyed(table: Table, ids: pl.Series, sided: SidedIds | None) -> Table:
         and (
             words.find(words.NODE, shorter.names) == 0
             or (sided and sided.side_columns(shorter.names[:1]))
-            or is_node(shorter.columns[0]).sum() > is_node(table.columns[0]).sum()
+            or is_node(shorter.columns[0].unique()).sum() >= is_node(table.columns[0]).sum()
         )
     ):
         table = shorter
     names = list(map(table.name_of, range(len(table.columns))))
-    named = words.find(words.ID, names) or 0
-    first = (
-        named
-        if named
-        and (
-            words.CLASS.fullmatch(words.plain(names[0]))
-            or is_node(table.columns[named]).sum() > is_node(table.columns[0]).sum()
-        )
-        else 0
-    )
+    first = _key_column(table, names, is_node)
     if sided and words.find(words.ID, names) is None and (of_a_side := sided.side_columns(names)):
         # A side's name may also head an attribute of the other side's nodes, whose values repeat.
         first = max([*of_a_side, 0], key=lambda index: is_node(table.columns[index].unique()).sum())
-    order = [first, *(index for index in range(len(names)) if index != first)]
+    is_index = table.format == "parquet" and not (table.names or [])[0]  # which only counts the rows, if it is no key
+    order = [first, *(index for index in range(is_index, len(names)) if index != first)]
     table = replace(table, columns=[table.columns[index] for index in order], names=[names[index] for index in order])
     table.filled(0, "node id")
     return table
+
+
+def _key_column(table: Table, names: list[str], is_node: Callable[[pl.Series], Any]) -> int:
+    """The first column, unless one that is called `id` or `node` names more nodes, or another names far more."""
+
+    def nodes_in(index: int) -> int:
+        return int(is_node(table.columns[index].unique()).sum())
+
+    if named := words.find(words.ID, names):
+        counts_rows = table.names is not None and words.is_unnamed(table.names[0])
+        if words.CLASS.fullmatch(words.plain(names[0])) or nodes_in(named) + counts_rows > nodes_in(0):
+            return named
+    if named == 0 or len(names) == 1 or 2 * (own := nodes_in(0)) > len(table):
+        return 0
+    best = max([*range(min(len(names), KEY_COLUMNS)), len(names) - 1], key=nodes_in)
+    return best if nodes_in(best) > max(2 * own, len(table) / 2) else 0
 
 
 class Labels(NamedTuple):
@@ -127,6 +150,7 @@ class Labels(NamedTuple):
     classes: list[str]
     unmatched: pl.Series  # ids that are not in the graph
     notes: list[str]
+    columns: dict[str, str]  # which of a table's held the ids and the labels
 
 
 def labels_from_table(table: Table, ids: pl.Series) -> Labels:
@@ -139,9 +163,10 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
         raise InputError(
             f"The table has {found}. Send two columns, node and label, or name the one that is meant `label`."
         )
-    rows = pl.DataFrame(
-        {"id": table.columns[0], "label": _without_missing(table.columns[column + 1]), "line": table.lines}
-    ).drop_nulls()
+    cells, notes = _tidied(table.columns[column + 1])
+    rows = pl.DataFrame({"id": table.columns[0], "label": cells, "line": table.lines}).drop_nulls()
+    if not len(rows):
+        raise InputError(_ALL_EMPTY)
     if rows["id"].n_unique() < len(rows):
         rows = rows.unique(["id", "label"], keep="first", maintain_order=True)
         if len(clash := rows.filter(~pl.col("id").is_first_distinct())):
@@ -158,30 +183,43 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
             f"It labels no node of the graph. Its ids are {theirs}, …; the graph's are {ours}, …. "
             "Ids must match exactly."
         )
-    found_labels = labels_from_column(rows["label"].filter(matched))
+    labels = _coded(rows["label"].filter(matched), table.notes + notes)
     codes = np.full(len(ids), UNKNOWN, np.int32)
-    codes[position[matched]] = found_labels.codes
-    return found_labels._replace(codes=codes, unmatched=rows["id"].filter(~matched).cast(pl.String))
+    codes[position[matched]] = labels.codes
+    if unused := [name for place, name in enumerate(names) if place != column]:
+        labels.notes.append(f"Not used: {', '.join(unused[:20])}.")
+    columns = {"node": table.name_of(0), "label": names[column]}
+    return labels._replace(codes=codes, unmatched=rows["id"].filter(~matched).cast(pl.String), columns=columns)
 
 
 def labels_from_column(column: pl.Series) -> Labels:
-    """A `column` with a label for each node. Classes stand in order: by value if all are numbers, else as text."""
-    column, notes = words.one_spelling(_without_missing(column))
+    """A `column` with a label for each node."""
+    return _coded(*_tidied(column))._replace(columns={"label": column.name})
+
+
+def _coded(column: pl.Series, notes: list[str]) -> Labels:
+    """Classes stand in order: by value if all are numbers, else as text."""
     classes = column.unique().drop_nulls().cast(pl.String).sort()
     if not len(classes):
-        raise InputError("It labels no node of the graph: all its values are empty.")
+        raise InputError(_ALL_EMPTY)
     if not (numbers := classes.cast(pl.Float64, strict=False)).null_count():
         classes = classes.gather(numbers.arg_sort())
     codes = column.cast(pl.String).cast(pl.Enum(classes)).to_physical().cast(pl.Int32).fill_null(UNKNOWN)
-    return Labels(codes.to_numpy(writable=True), classes.to_list(), pl.Series(dtype=pl.String), notes)
+    return Labels(codes.to_numpy(writable=True), classes.to_list(), pl.Series(dtype=pl.String), notes, {})
 
 
-def _without_missing(column: pl.Series) -> pl.Series:
-    """An empty cell is no label. Nor is NA among numbers; among words it may be North America."""
+def _tidied(column: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Labels in one spelling, without what R, pandas and Excel write for none. Among regions, NA is North America."""
     if column.dtype != pl.String:
-        return column.fill_nan(None) if column.dtype.is_float() else column
-    distinct = column.unique()
-    if not any(word in _NO_NUMBER for word in distinct):
-        return column
-    numeric = not distinct.filter(~distinct.is_in(_NO_NUMBER)).cast(pl.Float64, strict=False).null_count()
-    return column.replace(_NO_NUMBER if numeric else [""], None)
+        return column.fill_nan(None) if column.dtype.is_float() else column, []
+    distinct, notes = column.unique().drop_nulls(), list[str]()
+    are_numbers = not distinct.filter(~distinct.is_in(_NO_NUMBER)).cast(pl.Float64, strict=False).null_count()
+    gaps = [word for word in (_NO_NUMBER if are_numbers else _NO_LABEL) if word in distinct]
+    classes = distinct.filter(~distinct.is_in(gaps))
+    if "NA" in gaps and len(classes) and 2 * classes.is_in(_REGIONS).sum() > len(classes):
+        gaps.remove("NA")
+        notes.append("Among these regions, NA was taken for a class. Leave a cell empty where the label is unknown.")
+    if written := [word for word in gaps if word]:
+        notes.append(f"Taken for no label: {', '.join(written)}, in {column.is_in(written).sum():,} cell(s).")
+    column, joined = words.one_spelling(column.replace(gaps, None) if gaps else column)
+    return column, notes + joined

@@ -1,13 +1,22 @@
 """What a caller can say about a file, and how much of one is read."""
 
+import codecs
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from core.things.errors import LimitError
+from core.things.errors import InputError, LimitError
 from core.things.options import check_choice, check_flags
 
-Format = Literal["edgelist", "adjacency", "excel", "parquet", "mtx", "npz", "gml", "graphml", "gexf", "pajek", "json"]
+Format = Literal[
+    "edgelist", "adjacency", "adjlist", "sif", "excel", "parquet", "mtx", "npz", "mat",
+    "gml", "graphml", "gexf", "xgmml", "pajek", "dl", "dot", "json",
+]  # fmt: skip
+DecimalMark = Literal["point", "comma"]
 NO_COLUMN = "none"
+# Python's other codecs, such as punycode and unicode_escape, are no way to save a file.
+_CHARACTER_SETS = re.compile(r"utf-(8|16|32)|ascii|cp\d|iso|mac-|koi8|gb|big5|euc|shift_jis|tis-")
 
 
 @dataclass(frozen=True)
@@ -23,10 +32,14 @@ class ReadOptions:
     header
         Whether the first row names the columns.
     sheet
-        The sheet of a workbook.
+        The sheet of a workbook, or the variable of a .mat or .npz file.
     bipartite
         True if the two columns, or the rows and columns, name different things, even where their ids coincide.
         False for a graph without sides.
+    encoding
+        Of text files. By default UTF-8.
+    decimal
+        The mark before the decimals in a table's numbers, "point" or "comma". The other one marks thousands.
     """
 
     directed: bool | None = None
@@ -38,11 +51,25 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     bipartite: bool | None = None
+    encoding: str | None = None
+    decimal: DecimalMark | None = None
 
     def __post_init__(self) -> None:
         check_flags(directed=self.directed, header=self.header, bipartite=self.bipartite)
         if self.format is not None:
             check_choice("format", self.format, Format)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, DecimalMark)
+        if self.encoding is not None and not _is_character_set(self.encoding):
+            raise InputError(
+                f"encoding={self.encoding!r} is not known. Use a name such as utf-8, utf-16 or windows-1252."
+            )
+
+
+def _is_character_set(name: str) -> bool:
+    with suppress(LookupError, TypeError, ValueError):
+        return bool(_CHARACTER_SETS.match(codecs.lookup(name).name))
+    return False
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
             continue
         try:
             if cells[0].startswith("*"):
-                section, relation, matrix_row = cells[0][1:].lower(), cells[-1] if len(cells) > 1 else "", 0
+                section, relation, matrix_row = cells[0][1:].lower(), _relation(cells[1:]), 0
                 if section in ("partition", "vector", "permutation") or (section == "vertices" and count):
                     break  # a project file goes on with other objects
                 if section == "vertices":
@@ -36,7 +36,7 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
                     limits.check("nodes", count, f"The file declares {count:,} vertices")
             elif section == "vertices":
                 names[_vertex(cells[0], count)] = cells[1] if len(cells) > 1 and cells[1] else cells[0]
-            elif section in ("arcs", "edges"):
+            elif section in ("arcs", "edges", "links"):
                 weight = float(cells[2]) if len(cells) > 2 and is_number(cells[2]) else 1.0
                 links.append((_vertex(cells[0], count), _vertex(cells[1], count), weight, section == "arcs", relation))
             elif section in ("arcslist", "edgeslist"):
@@ -60,6 +60,11 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
     if not links:
         raise InputError("The Pajek file has no edges. It may be cut short.")
     return _edge_table(count, first_column, names, links)
+
+
+def _relation(cells: list[str]) -> str:
+    """A relation follows its section as `:2 "name"`. A bare number there counts the section's lines."""
+    return "" if all(map(is_number, cells)) else cells[-1]
 
 
 def _vertex(cell: str | int, count: int) -> int:
@@ -88,5 +93,5 @@ def _edge_table(
         directed.to_numpy(),
         ids,
         attributes,
-        ids[:first_side] if 0 < first_side < count else None,
+        first_side=ids[:first_side] if 0 < first_side < count else None,
     )

@@ -5,7 +5,8 @@ import polars as pl
 
 from core.formats import words
 from core.formats.kinds import is_kind
-from core.formats.table import MISSING, Table
+from core.formats.notation import MISSING
+from core.formats.table import Table
 from core.things.arrays import Array, Floats
 from core.things.errors import InputError
 

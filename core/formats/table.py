@@ -1,30 +1,20 @@
 """The one table reader: delimited text, Excel or Parquet, as people really save them."""
 
-import io
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from core.formats import words
-from core.formats.content import detect, reading
-from core.formats.delimited import SEPARATORS, read_grid
-from core.formats.options import Limits
+from core.formats.content import reading
+from core.formats.delimited import Text, read_grid, read_text
+from core.formats.notation import MISSING, SPREADSHEET_ERRORS, Notation
+from core.formats.options import DecimalMark, Limits
+from core.formats.signs import detect
+from core.formats.spreadsheets import excel_cells, parquet_columns
 from core.things.arrays import Floats
 from core.things.errors import InputError
 
-MISSING = [
-    "NA",
-    "N/A",
-    "n/a",
-    "NaN",
-    "nan",
-    "null",
-    "NULL",
-    "None",
-    "#N/A",
-]  # in a column of numbers; never in one of ids
 TOP = 30  # rows in which a header is looked for
 
 
@@ -41,14 +31,21 @@ class Table:
     names: list[str] | None = None
     comments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    separator: str = ","
+    decimal: DecimalMark | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @property
     def first_row(self) -> list[str | None]:
-        """Its cells."""
-        return [column[0] for column in self.columns]
+        """Its cells, as text."""
+        return [None if (cell := column[0]) is None else str(cell) for column in self.columns]
+
+    @property
+    def notation(self) -> Notation:
+        """Of its numbers."""
+        return Notation(self.decimal, self.separator, self.notes)
 
     def with_header(self) -> "Table":
         """Take the first row as the names."""
@@ -120,37 +117,20 @@ class Table:
 
     def numbers(self, index: int) -> Floats | None:
         """The column at `index` as numbers, with NaN where one is missing, or None if it holds other text."""
-        column = self.columns[index]
-        values = as_numbers(column, self.name_of(index))
-        unread = values.null_count() - column.null_count()
-        return (
-            None
-            if unread and unread > int(column.is_in(MISSING).sum()) - int(values.is_nan().sum())
-            else values.to_numpy()
-        )
+        values = self.notation.numbers(self.columns[index], self.name_of(index))
+        return None if len(unread_cells(self.columns[index], values)) else values.to_numpy()
+
+    def numbers_share(self, index: int) -> float:
+        """The share of numbers among the first filled cells of the column at `index`."""
+        top = self.columns[index].head(1000).drop_nulls()
+        return Notation("point").numbers(top, "").count() / max(len(top), 1)
 
 
-def as_numbers(column: pl.Series, name: str) -> pl.Series:
-    """`column`, which is called `name`, with null where a cell is no number.
-
-    A comma is a decimal or a thousands mark, where the column shows which.
-    """
-    values = column.cast(pl.Float64, strict=False)
-    if values.null_count() == column.null_count() or column.dtype != pl.String:
-        return values
-    column = column.str.replace_all("−", "-", literal=True).str.replace_all(r"(\d)[ \u00a0\u202f'](\d{3})", "$1$2")
-    commas = column.filter(column.str.contains(r"^[+-]?[\d.]*,[\d,.]*([eE][+-]?\d+)?$"))
-    if len(commas):
-        if not commas.str.contains(r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$").all():
-            column = column.str.replace_all(r"\.(\d{3})([.,])", "$1$2").str.replace(",", ".", literal=True)
-        elif column.str.contains(r"\.|,.*,").any():
-            column = column.str.replace_all(",", "", literal=True)
-        else:
-            raise InputError(
-                f"In {name}, the comma of {commas[0]!r} could mark decimals or thousands. "
-                "Write the numbers with a point, or no mark."
-            )
-    return column.cast(pl.Float64, strict=False)
+def unread_cells(column: pl.Series, values: pl.Series, *, errors_are_gaps: bool = False) -> pl.Series:
+    """The rows of `column` whose text gave none of the numbers `values`, and does not stand for a gap."""
+    if values.null_count() == column.null_count():
+        return pl.Series(dtype=pl.UInt32)
+    return (values.is_null() & ~column.is_in(MISSING + SPREADSHEET_ERRORS * errors_are_gaps)).arg_true()
 
 
 def _are_row_numbers(column: pl.Series) -> bool:
@@ -158,29 +138,50 @@ def _are_row_numbers(column: pl.Series) -> bool:
     return not numbers.null_count() and numbers.n_unique() == len(numbers)
 
 
-def read_table(data: bytes, limits: Limits, sheet: str | None = None) -> Table:
-    """The table in `data`, which is unpacked already, within `limits`. `sheet` names one of a workbook."""
+def read_table(data: bytes, limits: Limits, sheet: str | None = None, *, keyed: bool = False) -> Table:
+    """The table in `data`, which is unpacked already, within `limits`.
+
+    `sheet` names one of a workbook. The rows of a `keyed` table are nodes.
+    """
     match detect(data):
         case "parquet":
             with reading("Parquet file"):
-                return _parquet(data, limits)
+                columns, names, notes = parquet_columns(data, limits, keyed)
+            return Table(columns, pl.int_range(1, len(columns[0]) + 1, eager=True), "parquet", names, notes=notes)
         case "excel":
             with reading("Excel file"):
-                cells, note = _excel(data, limits, sheet)
+                cells, note = excel_cells(data, limits, sheet)
             return _trimmed(cells, Table([], pl.Series(), "excel", notes=[note]), None)
         case "edgelist":
-            with reading("table"):
-                cells, width, comments, separator = read_grid(data, limits)
-            described = Table(
-                [],
-                pl.Series(),
-                "edgelist",
-                comments=comments,
-                notes=[f"Cells are separated by {SEPARATORS[separator]}."],
-            )
-            return _with_commented_names(_trimmed(cells, described, width, spaced=separator == " "), separator)
+            return table_of(read_text(data, limits), limits)
         case other:
             raise InputError(f"A table is needed here (CSV, Excel or Parquet), but the file is {other}.")
+
+
+def table_of(text: Text, limits: Limits) -> Table:
+    """The table in `text`, within `limits`."""
+    cells = read_grid(text, limits)
+    table = Table([], pl.Series(), "edgelist", None, text.comments, list(text.notes), text.separator)
+    if square := _square_with_empty_border(text, cells, table):
+        return square
+    return _with_commented_names(_trimmed(cells, table, text.width, spaced=text.separator == " "), text.separator)
+
+
+def _square_with_empty_border(text: Text, cells: pl.DataFrame, table: Table) -> Table | None:
+    """In a matrix without names, an empty row or column at the border is a node too. This gives them numbers."""
+    size = text.width
+    if size < 4 or len(text.widths) > 1 or len(cells) > 2 * size:
+        return None
+    lines = pl.Series([number for number, line in enumerate(text.data.split(b"\n"), 1) if line], dtype=pl.UInt32)
+    if len(lines) != size or lines[-1] > len(cells):
+        return None
+    square = cells[lines - 1, :size]
+    border = [square[:, 0], square[:, -1], pl.Series(square.row(0)), pl.Series(square.row(-1))]
+    table = replace(table, columns=square.get_columns(), lines=lines)
+    if all(part.count() for part in border) or any(table.numbers(index) is None for index in range(size)):
+        return None
+    ids = pl.int_range(size, eager=True).cast(pl.String)
+    return replace(table, columns=[ids, *table.columns], names=["", *ids])
 
 
 def _trimmed(cells: pl.DataFrame, table: Table, width: int | None, *, spaced: bool = False) -> Table:
@@ -216,7 +217,8 @@ def _trimmed(cells: pl.DataFrame, table: Table, width: int | None, *, spaced: bo
                 line = lines[extra.is_not_null().arg_max() or 0]
                 raise InputError(
                     f"The row on line {line} has more than the table's {allowed} cells. "
-                    "Put quotes round a name that holds the separator."
+                    "Put quotes round a name that holds the separator. "
+                    "If each line of a graph lists a node's neighbours, set format=adjlist."
                 )
     return table
 
@@ -258,61 +260,3 @@ def _with_commented_names(table: Table, separator: str) -> Table:
         ):
             return replace(table, names=names)
     return table
-
-
-def _parquet(data: bytes, limits: Limits) -> Table:
-    scan = pl.scan_parquet(io.BytesIO(data))
-    schema, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
-    limits.check("edges", rows, f"The table has {rows:,} rows")
-    limits.check("columns", len(schema), f"The table has {len(schema):,} columns")
-    limits.check(
-        "unpacked_bytes", 8 * rows * len(schema), f"The table unpacks to about {8 * rows * len(schema):,} bytes"
-    )
-    flat = [name for name, kind in schema.items() if not kind.is_nested() and name != "__index_level_0__"]
-    columns = [
-        column if column.dtype.is_numeric() else column.cast(pl.String) for column in scan.select(flat).collect()
-    ]
-    if not columns or not rows:
-        raise InputError("The table is empty.")
-    return Table(columns, pl.int_range(1, rows + 1, eager=True), "parquet", flat)
-
-
-def _excel(data: bytes, limits: Limits, wanted: str | None) -> tuple[pl.DataFrame, str]:
-    import openpyxl  # slow to import, and seldom needed
-
-    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some writers state them wrongly
-    names = [
-        sheet.title
-        for sheet in book.worksheets
-        if any(any(row) for row in sheet.iter_rows(max_row=TOP, values_only=True))
-    ]
-    likely = (
-        [name for name in names if name == wanted]
-        if wanted
-        else names
-        if len(names) < 2
-        else [n for n in names if words.plain(n).startswith(("edge", "link"))]
-    )
-    if len(likely) != 1:
-        raise InputError(
-            f"The workbook has these sheets with data: {', '.join(names) or 'none'}. "
-            "Name one with `sheet`, or send it alone."
-        )
-    rows, width = [], 0
-    for row in book[likely[0]].iter_rows(values_only=True):
-        rows.append([cell_text(cell) for cell in row])
-        width = max(width, len(row))
-        limits.check(
-            "markup_bytes", 8 * width * len(rows), f"The sheet has over {width * len(rows):,} cells of 8 bytes"
-        )
-    padded = [row + [None] * (width - len(row)) for row in rows]
-    return pl.DataFrame(
-        padded, schema={str(k): pl.String for k in range(width)}, orient="row"
-    ), f"The sheet is {likely[0]!r}."
-
-
-def cell_text(value: Any) -> str | None:
-    """A workbook's `value` as text. None for an empty cell."""
-    return None if value is None else str(value).strip() or None

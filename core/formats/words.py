@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 
 import polars as pl
 
@@ -10,18 +11,21 @@ from core.things.edges import MAX_LABELS
 
 MAX_CATEGORIES = 20_000
 SOURCE = re.compile(
-    r"(source|src|from|sender|ego|origin|start|tail|head|citing|parent|follower)(node|vertex)?(n?id|name|index)?"
+    r"(source|src|from|sender|ego|origin|start|tail|head|citing|parent|follower|quelle|origen|origem)(node|vertex)?(n?id|name|index)?"
 )
 TARGET = re.compile(
-    r"(target|tgt|trg|dst|dest|destination|to|receiver|recipient|alter|end|cited|child|followee)(node|vertex)?(n?id|name|index)?"
+    r"(target|tgt|trg|dst|dest|destination|to|receiver|recipient|alter|end|cited|child|followee|ziel|cible|destino)"
+    r"(node|vertex)?(n?id|name|index)?"
 )
 NODE = re.compile(
     r"(node|vertex|id|name|index|user|actor|person|member|gene|protein|paper|author|v|x)(id|name)?[12ab]?"
 )
 ID = re.compile(r"(node|vertex)(id|name)?|id")
-WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count|rating)")
+WEIGHT = re.compile(r"(edge)?(weights?|value|strength|count|rating|poids|gewicht|peso)")
 LABEL = re.compile(r"(edge)?labels?")
-TIME = re.compile(r"time(stamp)?|date(time)?")
+KIND = re.compile(r"(edge)?kind")  # Gephi's
+RELATION = re.compile(r"(edge)?kind|interaction(type)?|relation(ship)?(type)?|predicate")
+TIME = re.compile(r"(unix)?time(stamp|step)?|date(time)?|ts?|year|month|day|when|created(at)?")
 SIDE = re.compile(r"(cavity)?side")
 CLASS = re.compile(r"labels?|class|group|community|cluster|category|truth|block|type")
 
@@ -69,8 +73,33 @@ def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) 
     return 2 <= distinct <= min(max_labels, max(edge_count // 2, min(2, edge_count - 1)))
 
 
+def first_with_classes(columns: list[pl.Series]) -> int:
+    """The place of the first of the `columns` of edges that holds classes of them, or else 0."""
+    others = (place for place, column in enumerate(columns) if holds_classes(column.n_unique(), len(column)))
+    return next(others, 0) if len(columns) > 1 else 0
+
+
+def _class_key(name: str, *, keeps_codes: bool) -> str:
+    key = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
+    return key if keeps_codes and len(key) <= 2 else key.casefold()
+
+
+def respelled(names: list[str], usual: list[str]) -> list[str]:
+    """`names`, each in its `usual` spelling where that differs only in spacing, letter case or a decimal point."""
+    result = list(names)
+    for keeps_codes in (True, False):
+        keys = [_class_key(name, keeps_codes=keeps_codes) for name in result]
+        counts, taken, spellings = Counter(keys), set(result), defaultdict(list)
+        for name in usual:
+            spellings[_class_key(name, keeps_codes=keeps_codes)].append(name)
+        for place, key in enumerate(keys):
+            if counts[key] == len(spellings[key]) == 1 and spellings[key][0] not in taken:
+                result[place] = spellings[key][0]
+    return result
+
+
 def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
-    """Categories that differ only in spacing, Unicode form or letter case take their commonest spelling.
+    """Categories that differ only in spacing, Unicode form, letter case or a final .0 take their commonest spelling.
 
     Short codes, such as the genotypes `Aa` and `aa`, keep their case. Returns `column`, and a note on what changed.
     """
@@ -80,8 +109,7 @@ def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
     usual: dict[str, str] = {}
     changed = {}
     for name in counts["name"]:
-        key = " ".join(unicodedata.normalize("NFC", name).split())
-        if (spelling := usual.setdefault(key.casefold() if len(key) > 2 else key, name)) != name:
+        if (spelling := usual.setdefault(_class_key(name, keeps_codes=True), name)) != name:
             changed[name] = spelling
     note = ", ".join(f"{name[:40]!r} as {spelling[:40]!r}" for name, spelling in list(changed.items())[:5])
     return (column.replace(changed), [f"Spellings were joined: {note}."]) if changed else (column, [])

@@ -25,7 +25,7 @@ from worker.arrayfile import Bundle
 from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
-from worker.jobs.labels import Scored, add_labels, note, scored
+from worker.jobs.labels import Scored, add_labels, note, scored, show_reading
 from worker.jobs.parts import Validation
 
 
@@ -85,20 +85,26 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     options = {name: getattr(request, name) for name in ("classifier", "aggregates", "potential", "priors")}
     request.method = chosen_method(request.method, **options)
     add_labels(inputs, "known", request.known, network, limits)
-    if request.truth is not None:
-        add_labels(inputs, "truth", request.truth, network, limits)
     if request.potential is not None:
         with blame("potential"):
             classes, arrays["potential"] = read_potential(request.potential, inputs.meta["known"])
         arrays["known"], inputs.meta["known"] = _recoded(arrays["known"], inputs.meta["known"], classes), classes
+    if request.truth is not None:
+        add_labels(inputs, "truth", request.truth, network, limits)
     count, cells = len(inputs.meta["known"]), 0
     check_request(graph, count, request.method, arrays.get("potential"))
     if request.priors is not None:
         with blame("priors"):
-            arrays["priors"] = read_priors(content(request.priors), inputs.meta["known"], network.ids, limits, sided)
+            arrays["priors"], reading = read_priors(
+                content(request.priors), inputs.meta["known"], network.ids, limits, sided
+            )
+        show_reading(inputs, "priors", reading)
     if request.features is not None:
         with blame("features"):
-            features, notes = read_features(content(request.features), network.ids, network.listed, limits, sided)
+            features, notes, reading = read_features(
+                content(request.features), network.ids, network.listed, limits, sided
+            )
+        show_reading(inputs, "features", reading)
         arrays |= {"values": features.data, "columns": features.indices, "rows": features.indptr}
         inputs.meta["width"] = features.shape[1]
         cells = features.nnz + min(graph.node_count * min(features.shape[1], DIMENSIONS), MAX_CELLS)

@@ -5,7 +5,7 @@ from typing import IO, Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
-from core.formats.options import Format, ReadOptions
+from core.formats.options import DecimalMark, Format, ReadOptions
 from core.things.edges import MAX_NODES
 
 
@@ -72,11 +72,19 @@ class GraphFields(Strict):
     weight: ColumnName | None = Field(default=None, description="The column of weights, or `none`.")
     label: ColumnName | None = Field(default=None, description="The column of edge labels, or `none`.")
     header: bool | None = Field(default=None, description="Whether the first row names the columns.")
-    sheet: ColumnName | None = Field(default=None, description="The sheet of an Excel workbook.")
+    sheet: ColumnName | None = Field(
+        default=None, description="The sheet of an Excel workbook, or the variable of a .mat or .npz file."
+    )
     bipartite: bool | None = Field(
         default=None,
         description="True if the two columns, or the rows and columns, name different things, even where their ids "
         "coincide. False for a graph without sides. By default told from the file.",
+    )
+    encoding: ColumnName | None = Field(
+        default=None, description="Of every text file in the request, such as `windows-1252`. By default UTF-8."
+    )
+    decimal: DecimalMark | None = Field(
+        default=None, description="The mark before the decimals of the graph's weights. By default told from them."
     )
 
     @property

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
-from core.formats.network import Network, Reading
+from core.formats.network import Network
 from core.formats.options import Limits
+from core.formats.reading import Reading
 from core.searching.memory import BASE_MEMORY
 from core.tasks.generate import generate
 from core.things.model import Model

@@ -9,7 +9,9 @@ from core.formats.export import node_frame
 from core.formats.network import Network
 from core.formats.node_table import labels_from_column, labels_from_table, read_matched_table
 from core.formats.options import Limits
+from core.formats.reading import TableReading
 from core.formats.sided_ids import SidedIds
+from core.formats.words import respelled
 from core.things.arrays import Ints
 from core.things.errors import InputError, LimitError, blame
 from core.things.scores import UNKNOWN, confusion, score
@@ -48,17 +50,23 @@ def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits:
     with blame(field):
         if isinstance(given, str):
             nodes = node_frame(network.graph, network.nodes)
-            labels = labels_from_column(nodes[_attribute(given, nodes.columns[1:])])
+            kind, labels = "node attribute", labels_from_column(nodes[_attribute(given, nodes.columns[1:])])
         else:
             table = read_matched_table(content(given), network.ids, limits, SidedIds.of(network.graph))
-            labels = labels_from_table(table, network.ids)
+            kind, labels = table.format, labels_from_table(table, network.ids)
         if len(labels.classes) > MAX_CLASSES:
             raise LimitError(
                 f"It has {len(labels.classes):,} different labels, past the limit of {MAX_CLASSES:,}. "
                 "Is it the right column?"
             )
-    inputs.arrays[field], inputs.meta[field] = labels.codes.astype(np.int16), labels.classes
-    note(inputs, *(f"{field}: {text}" for text in labels.notes))
+    # Both must spell a class alike, for a prediction to be scored.
+    classes = respelled(labels.classes, inputs.meta.get("known", []))
+    changed = [f"{old[:40]!r} as {new[:40]!r}" for old, new in zip(labels.classes, classes, strict=True) if old != new]
+    notes = labels.notes + [f"Classes were spelled as in `known`: {', '.join(changed[:5])}."] * bool(changed)
+    inputs.arrays[field], inputs.meta[field] = labels.codes.astype(np.int16), classes
+    labelled = np.count_nonzero(labels.codes != UNKNOWN)
+    summary = f"It puts {labelled:,} of the {len(labels.codes):,} nodes in {len(classes):,} class(es)."
+    show_reading(inputs, field, TableReading(kind, labels.columns, [summary, *notes]))
     if count := len(labels.unmatched):
         examples = ", ".join(map(repr, labels.unmatched.head(5)))
         note(
@@ -77,6 +85,12 @@ def by_side(truth: Ints, classes: list[str], side: Ints) -> tuple[Ints, list[str
     split = np.full(len(truth), UNKNOWN, np.int32)
     split[known] = codes
     return split, [f"{classes[key // 2]} (side {key % 2})" for key in keys]
+
+
+def show_reading(inputs: Bundle, field: str, reading: TableReading | None) -> None:
+    """For the job's reply."""
+    if reading:
+        inputs.meta.setdefault("reading", {})[field] = reading
 
 
 def note(inputs: Bundle, *texts: str) -> None:

@@ -1,0 +1,271 @@
+"""Which two columns hold the ends of the edges: those that draw on the same ids."""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from core.formats import words
+from core.formats.kinds import kinds_named
+from core.formats.table import Table
+from core.formats.times import are_times, are_written_times
+from core.things.errors import InputError
+
+SAMPLE_ROWS, TOP_ROWS, MOST_COLUMNS = 20_000, 1000, 16
+SHARED = 0.25  # of two columns' ids, which both must have to draw on the same
+CONVINCING_ROWS = 10  # numbers in fewer may coincide, or rise, by chance
+FEW_VALUES = 12  # as of ratings or of classes
+CLEARLY = 1.5  # the factor by which one overlap must exceed another
+TELLING_LOOPS = 3  # that chance must give, for their number to mean anything
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column of a table, and what a sample shows it to hold."""
+
+    table: Table
+    index: int
+
+    @cached_property
+    def sample(self) -> pl.Series:
+        """As text, from the same rows in every column."""
+        cells = self.table.columns[self.index].gather_every(max(len(self.table) // SAMPLE_ROWS, 1))
+        return cells.cast(pl.String).str.strip_suffix(".0")
+
+    @cached_property
+    def cells(self) -> list[str | None]:
+        """The sample."""
+        return self.sample.to_list()
+
+    @cached_property
+    def counts(self) -> Counter[str | None]:
+        """How often the sample has each value."""
+        return Counter(self.cells)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """With a decimal point or comma, or without."""
+        return all(map(words.is_number, self.sample.drop_nulls().head(TOP_ROWS // 10)))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it holds whole numbers."""
+        return not self.sample.cast(pl.Int64, strict=False).null_count()
+
+    @cached_property
+    def is_time(self) -> bool:
+        """By its name or by its cells."""
+        is_named = words.TIME.fullmatch(words.plain(self.table.name_of(self.index)))
+        return bool(is_named) or are_times(self.table.columns[self.index])
+
+    @cached_property
+    def rises(self) -> bool:
+        """Whether it holds numbers that never fall, as a clock and a count of the rows do."""
+        values = self.sample.cast(pl.Float64, strict=False).to_numpy()
+        return len(values) >= CONVINCING_ROWS and values[0] < values[-1] and bool((np.diff(values) >= 0).all())
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether no value comes twice."""
+        top = self.table.columns[self.index].head(TOP_ROWS)
+        return len(self.counts) == len(self.cells) >= CONVINCING_ROWS and top.is_unique().all()
+
+    def follows(self, keys: list[str | None], values: list[str | None] | None = None) -> bool:
+        """Whether each of the `keys`, many of which repeat, always has the same cell here, or among the `values`."""
+        distinct = len(set(keys))
+        return 2 * distinct <= len(keys) and len(set(zip(keys, values or self.cells, strict=True))) == distinct
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    first: Column
+    second: Column
+
+    @cached_property
+    def shared(self) -> set[str | None]:
+        return (self.first.counts.keys() & self.second.counts.keys()) - {None}
+
+    @property
+    def node_count(self) -> int:
+        return len(self.first.counts) + len(self.second.counts) - len(self.shared)
+
+    @property
+    def overlap(self) -> float:
+        return len(self.shared) / self.node_count
+
+    @property
+    def draws_on_same_ids(self) -> bool:
+        """A sample shows less of the overlap than the whole table would."""
+        return len(self.shared) > 1 and self.overlap >= SHARED * len(self.first.cells) / len(self.first.table)
+
+    @cached_property
+    def loops(self) -> Literal["avoided", "by chance", "unclear"]:
+        """Edges avoid loops, but numbers that have nothing to do with each other are sometimes equal."""
+        first, second = self.first, self.second
+        expected = sum(first.counts[cell] * second.counts[cell] for cell in self.shared) / len(first.cells)
+        found = sum(this == that for this, that in zip(first.cells, second.cells, strict=True))
+        if expected < TELLING_LOOPS:
+            return "unclear"
+        return "by chance" if found >= expected / TELLING_LOOPS else "unclear" if found else "avoided"
+
+    @property
+    def places(self) -> tuple[int, int]:
+        return self.first.index, self.second.index
+
+    def is_coarser_than(self, other: "_Pair") -> bool:
+        """Whether it holds a class of the nodes in `other`, or ids that some of them lack."""
+        nodes, own = (pair.first.cells + pair.second.cells for pair in (other, self))
+        is_apart = not {*self.places} & {*other.places}
+        return is_apart and other.node_count > self.node_count and self.first.follows(nodes, own)
+
+
+def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[int, int]:
+    """The source's and the target's place in `table`, among the `free` columns. Options may have made some `known`."""
+    if len(known) == 2:
+        return known["source"], known["target"]
+    if len(free) + len(known) < 2:
+        raise InputError("No column is left for an end of an edge. Name the two ends with `source` and `target`.")
+    named = _named(table, free) | known
+    if len(named) == 2 and (known or not _is_interval(table, named)):
+        return named["source"], named["target"]
+    columns = [Column(table, index) for index in free[:MOST_COLUMNS]]
+    if len(columns) + len(known) > 2:
+        columns.sort(key=_is_no_end)
+    if len(named) == 1:
+        ((part, place),) = named.items()
+        partners = [_Pair(Column(table, place), column) for column in columns if column.index != place]
+        fitting = [pair for pair in partners if len(partners) > 1 and pair.draws_on_same_ids]
+        if known or fitting or not _fitting_pairs(columns):
+            other = (fitting or partners)[0].second.index
+            return (place, other) if part == "source" else (other, place)
+    usual = _Pair(*columns[:2])
+    if len(columns) == 2 or (table.names and kinds_named(*(table.names[k] for k in usual.places)) == "two"):
+        return usual.places
+    if (chosen := _by_content(columns, usual)).places != usual.places:
+        names = " and ".join(map(table.name_of, chosen.places))
+        table.notes.append(f"The ends are {names}, by what they hold. `source` and `target` can name others.")
+    return chosen.places
+
+
+def _named(table: Table, free: list[int]) -> dict[str, int]:
+    """Headers such as `from` and `to` may also stand over dates."""
+    named: dict[str, int] = {}
+    for part, pattern in (("source", words.SOURCE), ("target", words.TARGET)):
+        names = {index: words.plain(table.names[index]) for index in free} if table.names else {}
+        fitting = [index for index, name in names.items() if pattern.fullmatch(name)]
+        for index in sorted(fitting, key=lambda index: names[index] != part):
+            if len(free) <= 2 or not are_written_times(table.columns[index]):
+                named.setdefault(part, index)
+    return named
+
+
+def _is_interval(table: Table, named: dict[str, int]) -> bool:
+    """Whether `start` and `end` say when an edge lasts, and follow its ends."""
+    if words.plain(table.name_of(named["source"])) != "start" or min(named.values()) < 2:
+        return False
+    start, end = (table.columns[index].head(TOP_ROWS).cast(pl.Float64, strict=False) for index in named.values())
+    return not start.null_count() and (start <= end).all()
+
+
+def _is_no_end(column: Column) -> bool:
+    """By its name, or as a date. Such a column is the last to be taken."""
+    table = column.table
+    name = words.plain(table.names[column.index]) if table.names else "unnamed"
+    return (
+        bool(words.TIME.fullmatch(name))
+        or not name
+        or (name in ("id", "edgeid", "index") and table.columns[column.index].head(TOP_ROWS).is_unique().all())
+        or are_written_times(table.columns[column.index])
+    )
+
+
+def _fitting_pairs(columns: list[Column]) -> list[_Pair]:
+    """From left to right. Fractions are ids only in the first two columns."""
+    could_be_ids = [column for column in columns if column.is_whole or not column.is_numeric]
+    pairs = [_Pair(*columns[:2]), *itertools.starmap(_Pair, itertools.combinations(could_be_ids, 2))]
+    return [pair for pair in pairs if pair.draws_on_same_ids and not _is_no_end(pair.second)]
+
+
+def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
+    if not (pairs := _fitting_pairs(columns)):
+        return _of_two_sides(columns, usual)
+    best = pairs[0]
+    best = next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
+    if best.first.rises and (rival := next((p for p in pairs if p.first.index == best.second.index), None)):
+        return _clock_or_sources(best, rival)
+    if best.places == usual.places:
+        return usual
+    passed = [column for column in columns[: columns.index(best.second)] if column is not best.first]
+    return best if _outweighs(best, passed, usual) else usual
+
+
+def _clock_or_sources(first: _Pair, rival: _Pair) -> _Pair:
+    """Rising numbers among the ids are sorted sources, or else a clock or a count before both ends."""
+    is_closer = rival.overlap > CLEARLY * first.overlap and rival.node_count > FEW_VALUES
+    has_fewer_loops = (first.loops, rival.loops) == ("by chance", "avoided")
+    if first.loops == "avoided" and not first.first.names_rows:
+        return first
+    if is_closer and (has_fewer_loops or (first.first.names_rows and rival.loops != "by chance")):
+        return rival
+    if has_fewer_loops or (is_closer and rival.loops != "by chance"):
+        raise _ambiguous(first, rival)
+    return first
+
+
+def _outweighs(pair: _Pair, passed: list[Column], usual: _Pair) -> bool:
+    """Whether `pair` are the ends, although other columns are `passed` on the way. If that is unclear, it refuses."""
+    rivals = [column for column in passed if not (column.is_time or (column.is_numeric and not column.is_whole))]
+    is_short = len(pair.first.cells) < CONVINCING_ROWS
+    if not rivals:
+        return pair.node_count > FEW_VALUES or not pair.first.is_numeric or pair.loops != "by chance"
+    is_small = pair.node_count <= FEW_VALUES and len(usual.second.counts) > pair.node_count
+    if (is_small and len(rivals) > 1) or (pair.first.is_numeric and is_short and rivals[0].is_numeric):
+        return False
+    rivals = [column for column in rivals if not column.names_rows]
+    classes = [column for column in rivals if 2 * len(column.counts) <= pair.node_count]
+    if not pair.first.is_numeric:  # text does not coincide by chance
+        if len(rivals) - len(classes) > 1:
+            raise _ambiguous(usual, pair)
+        return True
+    if pair.node_count <= FEW_VALUES and pair.loops != "avoided" and not is_short:
+        return False
+    is_explained = all(column.rises or (column in classes and not column.is_numeric) for column in rivals)
+    if pair.loops == "avoided" or (is_explained and (pair.loops == "unclear" or not rivals)):
+        return True
+    if pair.overlap < 2 * SHARED and not is_explained:
+        return False
+    raise _ambiguous(usual, pair)
+
+
+def _of_two_sides(columns: list[Column], usual: _Pair) -> _Pair:
+    """No two columns share ids, so only a time or a count of the rows can be told from an end."""
+    first, second, third = columns[:3]
+    if (
+        len(third.counts) <= FEW_VALUES
+        or _is_no_end(third)
+        or third.is_time
+        or (third.is_numeric and not third.is_whole)
+    ):
+        return usual
+    if first.is_time or (first.rises and first.names_rows):
+        rival = _Pair(second, third)
+    elif second.is_time or (len(second.counts) <= FEW_VALUES and not second.is_numeric and not third.is_numeric):
+        rival = _Pair(first, third)
+    else:
+        return usual
+    if third.is_numeric:
+        raise _ambiguous(usual, rival)
+    return rival
+
+
+def _ambiguous(*pairs: _Pair) -> InputError:
+    table = pairs[0].first.table
+    shown = (" and ".join(map(table.name_of, pair.places)) for pair in pairs)
+    options = (f"source={pair.first.index + 1} and target={pair.second.index + 1}" for pair in pairs)
+    return InputError(
+        f"The ends of the edges could be {', or '.join(shown)}. Say which with {', or with '.join(options)}."
+    )

@@ -1,0 +1,39 @@
+"""Neo4j's CSV. APOC writes rows of nodes and rows of edges into one table; neo4j-admin has a file for each."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from core.formats.table import Table
+from core.things.errors import InputError
+
+_PARTS = {"source": r"_start|.*:START_ID(\(.*\))?", "target": r"_end|.*:END_ID(\(.*\))?", "kind": "_type|.*:TYPE"}
+
+
+def split_export(table: Table) -> tuple[Table, list[pl.Series] | None]:
+    """The edges of `table`, and the ids and attributes of the nodes that it lists. None if it is not Neo4j's."""
+    names = table.names or []
+    places = {
+        part: index
+        for part, pattern in _PARTS.items()
+        for index, name in enumerate(names)
+        if re.fullmatch(pattern, name)
+    }
+    if not {"source", "target"} <= places.keys():
+        return table, None
+    part_at = {index: part for part, index in places.items()}
+    # A property is headed `name:type`.
+    names = [part_at.get(index, name.partition(":")[0]) for index, name in enumerate(names)]
+    notes = [*table.notes, "This is Neo4j's CSV. Its relationships' types are the column `kind`."]
+    if "_id" not in names[: places["source"]]:
+        return replace(table, names=names, notes=notes), []
+    first, is_edge = places["source"], table.columns[places["source"]].is_not_null()
+    if not is_edge.any():
+        raise InputError("Neo4j's export has nodes, but no relationships.")
+    nodes = [table.columns[index].filter(~is_edge).alias(names[index]) for index in range(first)]
+    nodes.insert(0, nodes.pop(names.index("_id")))
+    if nodes[0].null_count():
+        raise InputError("A row of Neo4j's export has neither `_id` nor `_start`. Complete or remove it.")
+    columns = [column.filter(is_edge) for column in table.columns[first:]]
+    return replace(table, columns=columns, lines=table.lines.filter(is_edge), names=names[first:], notes=notes), nodes

@@ -1,0 +1,76 @@
+"""Hands a file to the reader of its format."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from core.formats.adjacency import read_adjacency
+from core.formats.array_graphs import read_array_graph
+from core.formats.content import parse_json, unpack
+from core.formats.delimited import read_text
+from core.formats.dot import read_dot
+from core.formats.edge_list import read_edge_list
+from core.formats.edge_table import EdgeTable
+from core.formats.gml import read_gml
+from core.formats.json_graphs import read_json_graph
+from core.formats.neighbours import could_list_neighbours, read_neighbours
+from core.formats.options import Limits, ReadOptions
+from core.formats.pajek import read_pajek
+from core.formats.signs import binary_format, detect
+from core.formats.table import read_table, table_of
+from core.formats.ucinet import read_dl
+from core.formats.wide import read_wide_table
+from core.formats.xml_graphs import read_xml_graph
+
+
+def read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
+    """What the bytes or the parsed JSON that are `given` say of a graph, as `options` ask and within `limits`."""
+    if not isinstance(given, bytes):
+        return read_json_graph(given, options, limits)
+    notes: list[str] = []
+    edges = _read_file(unpack(given, limits, options.encoding, notes), options, limits)
+    return replace(edges, notes=notes + edges.notes)
+
+
+def _read_file(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTable:
+    """Of a workbook or an array, `format` says only what the cells mean."""
+    match kind := binary_format(data) or options.format or detect(data):
+        case "json":
+            return read_json_graph(parse_json(data, limits), options, limits)
+        case "graphml" | "gexf" | "xgmml":
+            return read_xml_graph(data, kind, options, limits)
+        case "gml":
+            return read_gml(data, options, limits)
+        case "dot":
+            return read_dot(data, options, limits)
+        case "dl":
+            return read_dl(data, limits)
+        case "pajek":
+            return read_pajek(data, limits)
+        case "mtx" | "npz" | "mat":
+            return read_array_graph(data, kind, options, limits)
+        case "excel" | "parquet":
+            return _read_sheet(data, options, limits)
+        case _:
+            return _read_delimited(data, options, limits)
+
+
+def _read_sheet(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTable:
+    table = replace(read_table(data, limits, options.sheet), decimal=options.decimal)
+    if table.names is None and len(table.columns) > 1:
+        cells = pl.DataFrame(table.columns).write_csv(include_header=False, separator="\t")
+        if lists := read_neighbours(read_text(cells.encode(), limits)._replace(notes=table.notes), options, limits):
+            return lists
+    return read_edge_list(table, options)
+
+
+def _read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTable:
+    is_plain = options.format in (None, "adjacency") and options.header is None and options.decimal is None
+    wide = read_wide_table(data, limits) if is_plain else None
+    if wide and not could_list_neighbours(wide) and (matrix := read_adjacency(wide, options)):
+        return matrix
+    text = read_text(data, limits)
+    return read_neighbours(text, options, limits) or read_edge_list(
+        replace(table_of(text, limits), decimal=options.decimal), options
+    )
