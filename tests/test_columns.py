@@ -45,7 +45,7 @@ EXTRAS = {
     "row number": lambda rng, count: range(1, count + 1),
     "edge id": lambda rng, count: [f"EBI-{number}" for number in rng.permutation(10**5)[:count]],
     "relation": lambda rng, count: rng.choice(["binds", "blocks", "makes"], count),
-    "score": lambda rng, count: rng.random(count).round(3),
+    "score": lambda rng, count: rng.uniform(0.01, 1, count).round(3),
     "rating": lambda rng, count: rng.integers(1, 6, count),
 }
 

@@ -114,7 +114,7 @@ def test_dot():
     assert rows(DOT) == [("a", "b", 2.5), ("b", "c", 2.5), ("b", 'd "2"', 2.5), ("e", "c", 3)]
     assert read(DOT).nodes.filter(node="alone").rows(named=True) == [{"node": "alone", "shape": "box", "age": "7"}]
     assert rows("graph{a--b--c}") == PATH
-    with pytest.raises(InputError, match="line 3 .* cut short"):
+    with pytest.raises(InputError, match=r"line 3 .* cut short"):
         read(DOT[: DOT.index("{c")])
 
 

@@ -6,6 +6,7 @@ import polars as pl
 from core.formats import words
 from core.formats.edge_table import EdgeTable
 from core.formats.matrix import CONVINCING_ENTRIES, matrix_edges, without_gaps
+from core.formats.notation import MISSING
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.rectangle import has_row_names, is_rectangle, row_and_column_names, with_column_names
 from core.formats.table import Table, unread_cells
@@ -64,7 +65,8 @@ def _required_matrix(table: Table, columns: list[int]) -> Floats:
 def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable | None:
     """Where most of the header's names also run down a column, all must, unless they are numbers or of two sides."""
     header = table.names or []
-    worded = (index for index, column in enumerate(table.columns) if len(column) and not words.is_number(column[0]))
+    top = table.first_row if len(table) else []
+    worded = (index for index, cell in enumerate(top) if cell and cell not in MISSING and not words.is_number(cell))
     beside = next(worded, 0) if table.columns[0].dtype == pl.String else 0
     ids = table.columns[beside].cast(pl.String)
     spelled = str if len({name.casefold() for name in header}) < len(header) else str.casefold
@@ -108,6 +110,8 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
     rows, columns = row_and_column_names(table)
     first = len(table.columns) - len(columns)
     matrix = _required_matrix(table, list(range(first, len(table.columns))))
+    if table.names is None and not bipartite and _lacks_last_column(matrix):
+        return matrix_edges("adjacency", np.c_[matrix, np.full(len(rows), np.nan)], rows)
     if (
         len(rows) == len(columns)
         and not bipartite
@@ -121,6 +125,12 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
     edges = matrix_edges("adjacency", matrix, rows, columns)
     edges.end_names = (table.names[0], "") if first and table.names else ()
     return edges
+
+
+def _lacks_last_column(matrix: Floats) -> bool:
+    """Where no edge is an empty cell, a last column without edges leaves no trace but an empty diagonal."""
+    is_one_short = matrix.shape[1] == len(matrix) - 1 >= CONVINCING_ENTRIES
+    return is_one_short and bool(np.isnan(matrix).any()) and not without_gaps(matrix.diagonal()).any()
 
 
 def _check_no_totals(matrix: Floats) -> None:

@@ -28,7 +28,6 @@ class Text(NamedTuple):
     widths: Counter[int]  # how many of the first lines have each number of cells
     lines: list[str]  # the first ones that are not blank
     comments: list[str]  # those above the first row
-    notes: list[str]
 
     @property
     def width(self) -> int:
@@ -60,14 +59,17 @@ def read_text(data: bytes, limits: Limits) -> Text:
     lines = _first_lines(data, 50 * SAMPLE_LINES)
     separator, widths = _separator([line for line in lines if not _COMMENT.match(line)][:SAMPLE_LINES])
     width = widths.most_common(1)[0][0]
-    comments = list(
-        itertools.takewhile(
-            lambda line: _COMMENT.match(line) or (line[0] in "#%" and len(_split(line, separator)) != width), lines
-        )
-    )
+    comments = list(itertools.takewhile(lambda line: _COMMENT.match(line) or line[0] in "#%", lines))
+    # `#tag` can be a node's name, and `#source` a column's.
+    rows = (k for k, line in enumerate(comments) if not _COMMENT.match(line) and len(_split(line, separator)) == width)
+    comments = comments[: next((k for k in rows if not any(map(_COMMENT.match, comments[k : k + 3]))), None)]
     data = _with_quotes_in_order(_without_padding(_without_comments(data, separator, comments), separator), separator)
-    notes = [f"Cells are separated by {SEPARATORS[separator]}."]
-    return Text(data, separator, widths, _first_lines(data, 100 * SAMPLE_LINES), comments, notes)
+    return Text(data, separator, widths, _first_lines(data, 100 * SAMPLE_LINES), comments)
+
+
+def note_on_separator(separator: str) -> str:
+    """That cells have this `separator`."""
+    return f"Cells are separated by {SEPARATORS[separator]}."
 
 
 def read_grid(text: Text, limits: Limits) -> pl.DataFrame:

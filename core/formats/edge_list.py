@@ -67,7 +67,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
     unused = [index for index in range(len(table.columns)) if index not in parts.values()]
     if (typed := next(filter(lambda index: _holds_directions(table.columns[index]), unused[:20]), None)) is not None:
         types = table.columns[typed]
-        one_way = ~types.is_in(types.unique().filter(types.unique().str.contains(_UNDIRECTED)).implode())
+        one_way = ~types.str.contains(_UNDIRECTED)
         edges.one_way = one_way.fill_null(one_way.any()).to_numpy()
         unused.remove(typed)
     if unused:

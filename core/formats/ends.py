@@ -186,32 +186,43 @@ def _is_no_end(column: Column) -> bool:
 def _fitting_pairs(columns: list[Column]) -> list[_Pair]:
     """From left to right. Fractions are ids only in the first two columns."""
     could_be_ids = [column for column in columns if column.is_whole or not column.is_numeric]
-    pairs = [_Pair(*columns[:2]), *itertools.starmap(_Pair, itertools.combinations(could_be_ids, 2))]
+    pairs = itertools.starmap(_Pair, [*itertools.pairwise(columns[:2]), *itertools.combinations(could_be_ids, 2)])
     return [pair for pair in pairs if pair.draws_on_same_ids and not _is_no_end(pair.second)]
+
+
+def has_clear_ends(table: Table) -> bool:
+    """Whether just two columns of `table` draw on the same many ids. Those of a matrix are all alike, or all unlike."""
+    columns = [Column(table, index) for index in range(len(table.columns))]
+    pairs = _fitting_pairs([column for column in columns if not (column.is_time or column.names_rows)])
+    many = {pair.places: pair for pair in pairs if len(pair.shared) > FEW_VALUES}
+    return len(many) == 1 and all(pair.loops != "by chance" for pair in many.values())
 
 
 def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
     if not (pairs := _fitting_pairs(columns)):
         return _of_two_sides(columns, usual)
     best = pairs[0]
-    best = next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
-    if best.first.rises and (rival := next((p for p in pairs if p.first.index == best.second.index), None)):
-        return _clock_or_sources(best, rival)
-    if best.places == usual.places:
-        return usual
+    for doubtful, kept in ((best.first, best.second), (best.second, best.first)):
+        rivals = [pair for pair in pairs if kept.index in pair.places and doubtful.index not in pair.places]
+        if rivals and doubtful.is_numeric and (doubtful.rises or len(doubtful.counts) <= FEW_VALUES):
+            best = _of_rivals(best, doubtful, max(rivals, key=lambda pair: pair.overlap))
+            break
     passed = [column for column in columns[: columns.index(best.second)] if column is not best.first]
-    return best if _outweighs(best, passed, usual) else usual
+    if best is pairs[0] and passed and not _outweighs(best, passed, usual):
+        return usual
+    return next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
 
 
-def _clock_or_sources(first: _Pair, rival: _Pair) -> _Pair:
-    """Rising numbers among the ids are sorted sources, or else a clock or a count before both ends."""
-    is_closer = rival.overlap > CLEARLY * first.overlap and rival.node_count > FEW_VALUES
-    has_fewer_loops = (first.loops, rival.loops) == ("by chance", "avoided")
-    if first.loops == "avoided" and not first.first.names_rows:
+def _of_rivals(first: _Pair, doubtful: Column, rival: _Pair) -> _Pair:
+    """A clock, a count of the rows or a rating may be `doubtful`: among the ids only as any small numbers are."""
+    counts_rows = doubtful.names_rows
+    if (first.loops == "avoided" and not counts_rows) or rival.loops == "by chance" or rival.node_count <= FEW_VALUES:
         return first
-    if is_closer and (has_fewer_loops or (first.first.names_rows and rival.loops != "by chance")):
+    is_closer = rival.overlap > CLEARLY * first.overlap
+    has_fewer_loops = (first.loops, rival.loops) == ("by chance", "avoided")
+    if is_closer and (has_fewer_loops or counts_rows):
         return rival
-    if has_fewer_loops or (is_closer and rival.loops != "by chance"):
+    if has_fewer_loops or is_closer or (counts_rows and rival.overlap >= 2 * SHARED):
         raise _ambiguous(first, rival)
     return first
 

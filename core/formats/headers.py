@@ -53,7 +53,8 @@ def has_header(table: Table, options: ReadOptions) -> bool:
 
 def _without_copies_of_first_row(table: Table) -> list[pl.Series]:
     columns = table.columns[:FIRST_COLUMNS]
-    differs = columns[0].ne_missing(columns[0][0]) | columns[1].ne_missing(columns[1][0])
+    first, second = (column.str.to_lowercase() for column in columns[:2])
+    differs = first.ne_missing(first[0]) | second.ne_missing(second[0])
     return [column.filter(differs) for column in columns]
 
 
@@ -61,7 +62,7 @@ def _fits_numbers(cell: str, below: pl.Series) -> bool | None:
     """Whether `cell` is a number or a date, as those `below` it are. None if they are neither."""
     if not cell or cell in MISSING:
         return None
-    if len(filled := below.drop_nulls()) and all(map(words.is_number, filled)):
+    if len(filled := below.drop_nulls()) and sum(map(words.is_number, filled)) > 0.95 * len(filled):
         return words.is_number(cell)
     return are_written_times(pl.Series([cell])) if are_written_times(below) else None
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from core.formats import words
 from core.formats.content import reading
-from core.formats.delimited import Text
+from core.formats.delimited import Text, note_on_separator
 from core.formats.edge_table import EdgeTable
 from core.formats.options import Limits, ReadOptions
 from core.formats.table import Table
@@ -46,7 +46,7 @@ def read_neighbours(text: Text, options: ReadOptions, limits: Limits) -> EdgeTab
         .explode("target")
     )
     layout = "a node, a relation and its targets" if kind == "sif" else "a node and its neighbours"
-    notes = [*text.notes, f"Each line is {layout}. If the lines are edges, set format=edgelist."]
+    notes = [note_on_separator(separator), f"Each line is {layout}. If the lines are edges, set format=edgelist."]
     notes += [f"{above} line(s) at the top were taken for a header or a title."] * bool(above)
     label = pairs["label"] if kind == "sif" else None
     nodes = rows.list.first().unique(maintain_order=True)
@@ -142,7 +142,8 @@ def _is_sif(rows: pl.Series) -> bool:
         return True
     if all(map(words.is_number, later.head(SAMPLE_LINES))):  # then they may be weights
         return lengths.n_unique() > 1 and all(map(words.is_number, ids.head(SAMPLE_LINES)))
-    return lengths.n_unique() > 1 or _share_among(later, ids) >= MOST
+    are_nodes = _share_among(_cells(rows, 0, 1), _cells(rows, 2)) >= MOST
+    return lengths.n_unique() > 1 or (are_nodes and _share_among(later, ids) >= MOST)
 
 
 def _is_adjacency_list(rows: pl.Series, header: list[str]) -> bool:

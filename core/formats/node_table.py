@@ -22,8 +22,8 @@ from core.things.errors import InputError
 from core.things.scores import UNKNOWN
 
 KEY_COLUMNS = 20  # among which the ids are looked for
-_NO_LABEL = list(dict.fromkeys(["", *NO_VALUE, *SPREADSHEET_ERRORS]))
-_NO_NUMBER = list(dict.fromkeys([*_NO_LABEL, *MISSING]))
+_NO_LABEL = ["", *NO_VALUE, *SPREADSHEET_ERRORS]
+_NO_NUMBER = ["", *MISSING, *SPREADSHEET_ERRORS]
 _REGIONS = ["AF", "AN", "AS", "EU", "OC", "SA", "APAC", "EMEA", "LATAM", "MENA", "ROW"]
 _ALL_EMPTY = "It labels no node of the graph: all its values are empty."
 

@@ -7,7 +7,7 @@ import polars as pl
 from core.formats.options import DecimalMark
 from core.things.errors import InputError
 
-SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
+SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 NO_VALUE = ["NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A", "?"]
 MISSING = [*NO_VALUE, "None", "-", "–", "—", "."]  # in a column of numbers; never in one of ids
 _CURRENCY = r"\p{Sc}"

@@ -60,8 +60,8 @@ def _read_sheet(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTable:
     table = replace(read_table(data, limits, options.sheet), decimal=options.decimal)
     if table.names is None and len(table.columns) > 1:
         cells = pl.DataFrame(table.columns).write_csv(include_header=False, separator="\t")
-        if lists := read_neighbours(read_text(cells.encode(), limits)._replace(notes=table.notes), options, limits):
-            return lists
+        if lists := read_neighbours(read_text(cells.encode(), limits), options, limits):
+            return replace(lists, notes=table.notes + lists.notes[1:])  # a sheet has no separator
     return read_edge_list(table, options)
 
 

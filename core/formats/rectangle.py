@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from core.formats import words
+from core.formats.ends import has_clear_ends
 from core.formats.kinds import is_kind
 from core.formats.notation import MISSING
 from core.formats.table import Table
@@ -57,6 +58,8 @@ def is_rectangle(table: Table) -> bool:
         return False
     if named := words.named_ends(names):  # but the columns of a matrix may be any words, such as "from" and "to"
         return len(names) > WIDEST_EDGE_LIST and _is_numbers_without_ids(table.spread(SAMPLE_ROWS), named)
+    if EDGE_COLUMNS <= len(table.columns) <= WIDEST_EDGE_LIST and has_clear_ends(table):
+        return False
     has_corner = bool(names) and words.is_unnamed(names[0])
     first = int(has_row_names(table))
     width = len(table.columns) - first

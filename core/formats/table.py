@@ -7,7 +7,7 @@ import polars as pl
 
 from core.formats import words
 from core.formats.content import reading
-from core.formats.delimited import Text, read_grid, read_text
+from core.formats.delimited import Text, note_on_separator, read_grid, read_text
 from core.formats.notation import MISSING, SPREADSHEET_ERRORS, Notation
 from core.formats.options import DecimalMark, Limits
 from core.formats.signs import detect
@@ -161,7 +161,7 @@ def read_table(data: bytes, limits: Limits, sheet: str | None = None, *, keyed: 
 def table_of(text: Text, limits: Limits) -> Table:
     """The table in `text`, within `limits`."""
     cells = read_grid(text, limits)
-    table = Table([], pl.Series(), "edgelist", None, text.comments, list(text.notes), text.separator)
+    table = Table([], pl.Series(), "edgelist", None, text.comments, [note_on_separator(text.separator)], text.separator)
     if square := _square_with_empty_border(text, cells, table):
         return square
     return _with_commented_names(_trimmed(cells, table, text.width, spaced=text.separator == " "), text.separator)

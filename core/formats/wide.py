@@ -6,7 +6,7 @@ import re
 import polars as pl
 
 from core.formats import words
-from core.formats.delimited import SEPARATORS
+from core.formats.delimited import note_on_separator
 from core.formats.options import Limits
 from core.formats.rectangle import with_column_names
 from core.formats.table import Table
@@ -19,7 +19,7 @@ def read_wide_table(data: bytes, limits: Limits) -> Table | None:
 
     None for anything else, however slightly it differs: `read_table` takes that, and names its faults.
     """
-    line = re.match(rb"[^\r\n]*", data)[0]  # type: ignore[index]
+    line = data[: max(data.find(b"\n"), 0)].rstrip(b"\r")
     separator = max(",;\t ", key=lambda separator: line.count(separator.encode()))
     if line.count(separator.encode()) < WIDE - 1 or line.startswith((b"#", b"%", b"/")):
         return None
@@ -42,7 +42,7 @@ def read_wide_table(data: bytes, limits: Limits) -> Table | None:
         and not re.search(rb"[;\t]-?(0\.|\d+\.(\d\d?|\d{4,})\b)", data[:100_000])
     ):
         return None  # the points may mark thousands
-    notes = [f"Cells are separated by {SEPARATORS[separator]}."]
+    notes = [note_on_separator(separator)]
     top = Table([pl.Series([cell or None], dtype=pl.String) for cell in first], pl.Series([1]), "edgelist")
     if with_column_names(top, None) is not top:
         return Table([ids, *numbers], pl.int_range(2, len(ids) + 2, eager=True), "edgelist", first, notes=notes)
