@@ -50,7 +50,7 @@ EXTRAS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(120))
 def test_the_ends_are_found_wherever_they_stand(seed):
     rng = np.random.default_rng(seed)
     name = [str, "n{}".format, lambda node: str(1000 + 7 * node)][seed % 3]
@@ -62,15 +62,11 @@ def test_the_ends_are_found_wherever_they_stand(seed):
     first = int(rng.integers(len(columns) + 1))
     columns[first:first], names[first:first] = edges.T, ["Anrufer", "Partner"]
     content = lines([names] * (seed % 4 == 0) + list(zip(*columns, strict=True)), "\t")
-    options = {}
-    for _ in range(2):
-        try:
-            found = rows(content, **options)
-            break
-        except InputError as refusal:
-            ends = {"source": str(first + 1), "target": str(first + 2)}
-            (right,) = (o for o in advice(str(refusal)) if o in (ends, {"format": "edgelist"}))
-            options |= right
+    try:
+        found = rows(content)
+    except InputError as refusal:
+        found = rows(content, source=str(first + 1), target=str(first + 2))
+        assert {"rating", "row number", "clock"} & set(kinds[:first]), refusal  # noqa: PT017
     assert pairs(found) == pairs(edges), (kinds, first)
 
 

@@ -69,6 +69,8 @@ def add_nodes(
 
 def spread(attributes: list[pl.Series], position: Ints, ids: pl.Series) -> list[pl.Series]:
     """`attributes` of the nodes at `position`, in the order of all `ids`. Their names differ, and none is "node"."""
+    if not attributes:
+        return []
     row = np.full(len(ids), -1)
     row[position] = np.arange(len(position))
     rows, repeats = pl.Series(row).replace(-1, None), np.flatnonzero(row[position] != np.arange(len(position)))

@@ -128,8 +128,10 @@ def _separator(lines: list[str]) -> tuple[str, Counter[int]]:
 
 def _without_comments(data: bytes, separator: str, comments: list[str]) -> bytes:
     """Every line keeps its place. `#tag` can be a node's name, and a quoted cell can hold any line."""
-    if comments and (start := data.find(comments[-1].encode())) >= 0:
-        end = start + len(comments[-1].encode())
+    if comments:
+        end = 0
+        for comment in map(str.encode, comments):
+            end = start + len(comment) if (start := data.find(comment, end, SAMPLE_BYTES)) >= 0 else end
         data = b"\n" * data.count(b"\n", 0, end) + data[end:]
     if not (any(marker in data for marker in (b"#", b"%", b"/")) and re.search(rb"\n[ \t]*+[#%/]", data)):
         return data

@@ -32,14 +32,14 @@ class Column:
 
     @cached_property
     def sample(self) -> pl.Series:
-        """As text, from the same rows in every column."""
-        cells = self.table.columns[self.index].gather_every(max(len(self.table) // SAMPLE_ROWS, 1))
-        return cells.cast(pl.String).str.strip_suffix(".0")
+        """From the same rows in every column."""
+        column, step = self.table.columns[self.index], len(self.table) // SAMPLE_ROWS
+        return column.gather_every(step) if step > 1 else column
 
     @cached_property
     def cells(self) -> list[str | None]:
-        """The sample."""
-        return self.sample.to_list()
+        """The sample as text, in which 2.0 is 2."""
+        return [None if cell is None else str(cell).removesuffix(".0") for cell in self.sample.to_list()]
 
     @cached_property
     def counts(self) -> Counter[str | None]:
@@ -49,12 +49,12 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """With a decimal point or comma, or without."""
-        return all(map(words.is_number, self.sample.drop_nulls().head(TOP_ROWS // 10)))
+        return all(map(words.is_number, filter(None, self.cells[: TOP_ROWS // 10])))
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         """Whether it holds whole numbers."""
-        return not self.sample.cast(pl.Int64, strict=False).null_count()
+        return all(cell and cell.lstrip("-").isdigit() for cell in self.counts)
 
     @cached_property
     def is_time(self) -> bool:
@@ -71,8 +71,8 @@ class Column:
     @property
     def names_rows(self) -> bool:
         """Whether no value comes twice."""
-        top = self.table.columns[self.index].head(TOP_ROWS)
-        return len(self.counts) == len(self.cells) >= CONVINCING_ROWS and top.is_unique().all()
+        is_distinct = len(self.counts) == len(self.cells) >= CONVINCING_ROWS
+        return is_distinct and self.table.columns[self.index].head(TOP_ROWS).is_unique().all()
 
     def follows(self, keys: list[str | None], values: list[str | None] | None = None) -> bool:
         """Whether each of the `keys`, many of which repeat, always has the same cell here, or among the `values`."""
@@ -179,7 +179,7 @@ def _is_no_end(column: Column) -> bool:
         bool(words.TIME.fullmatch(name))
         or not name
         or (name in ("id", "edgeid", "index") and table.columns[column.index].head(TOP_ROWS).is_unique().all())
-        or are_written_times(table.columns[column.index])
+        or (not column.is_numeric and column.is_time)
     )
 
 

@@ -53,9 +53,12 @@ def has_header(table: Table, options: ReadOptions) -> bool:
 
 def _without_copies_of_first_row(table: Table) -> list[pl.Series]:
     columns = table.columns[:FIRST_COLUMNS]
-    first, second = (column.str.to_lowercase() for column in columns[:2])
-    differs = first.ne_missing(first[0]) | second.ne_missing(second[0])
-    return [column.filter(differs) for column in columns]
+    first, second = (column.is_in(_spellings([column[0] or ""])).fill_null(False) for column in columns[:2])
+    return [column.filter(~(first & second)) for column in columns]
+
+
+def _spellings(names: list[str]) -> list[str]:
+    return list({spelled(name) for name in names if name for spelled in (str, str.lower, str.upper, str.title)})
 
 
 def _fits_numbers(cell: str, below: pl.Series) -> bool | None:
@@ -73,15 +76,15 @@ def _recur(cells: list[str], columns: list[pl.Series]) -> bool:
 
 def _is_unlike_edges(table: Table, names: list[str], top: list[pl.Series]) -> bool:
     """Where the first rows do not tell: a header's words are no nodes, and seldom look like them."""
-    columns = _without_copies_of_first_row(table)
-    if _recur(names[:FIRST_COLUMNS], columns):
-        return False
     ids = {*top[0], *top[1]} - {None}
-    if len(ids) >= FEWEST_IDS and any(all(map(trait, ids)) and not any(map(trait, names[:2])) for trait in _TRAITS):
-        return True
     stems = {re.sub(r"\d+", "#", cell) for cell in ids if re.search(r"\d", cell)}
     if any(re.sub(r"\d+", "#", name) in stems for name in names[:2]) or max(map(len, [*ids, *names[:2]])) == 1:
         return False
+    columns = _without_copies_of_first_row(table)
+    if _recur(names[:FIRST_COLUMNS], columns):
+        return False
+    if len(ids) >= FEWEST_IDS and any(all(map(trait, ids)) and not any(map(trait, names[:2])) for trait in _TRAITS):
+        return True
     once = pl.concat(columns[:2]).is_unique().to_numpy().reshape(2, -1)
     if once.all(axis=0).mean() < LONE_EDGES:
         raise InputError(
@@ -94,13 +97,12 @@ def _is_unlike_edges(table: Table, names: list[str], top: list[pl.Series]) -> bo
 
 def without_later_headers(table: Table) -> Table:
     """`table` without the headers of files that were joined to its end."""
-    column, names = table.columns[0], table.names or []
-    if column.dtype != pl.String or len(table.columns) < 2:
-        return table
+    names = table.names or []
     place = int(bool(names) and not names[0])  # row numbers have no name
-    usual = [*names[:FIRST_COLUMNS], "source", "from"]
-    spellings = {spelled(name) for name in usual for spelled in (str, str.lower, str.upper, str.title)} - {""}
-    if not (suspect := table.columns[place].is_in(list(spellings)).fill_null(False)).any():
+    if len(table.columns) < 2 or any(column.dtype != pl.String for column in table.columns):
+        return table
+    spellings = _spellings([*names[:FIRST_COLUMNS], "source", "from"])
+    if not (suspect := table.columns[place].is_in(spellings).fill_null(False)).any():
         return table
     rows = pl.DataFrame({str(k): column.filter(suspect) for k, column in enumerate(table.columns)}).unique()
     headers = [[cell or "" for cell in row] for row in rows.head(SAMPLE_ROWS).iter_rows()]

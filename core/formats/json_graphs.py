@@ -32,7 +32,7 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
             [end.get("id") if isinstance(end, dict) else end for end in ends] for ends in (source, target)
         )
     edges = EdgeTable("json", id_column(source, "Edge"), id_column(target, "Edge"), one_way=directed)
-    if any(isinstance(record.get("directed"), bool) for record in records):
+    if records and "directed" in records[0]:
         edges.one_way = np.array([record.get("directed", directed) is True for record in records])
     add_edge_attributes(edges, records, options, (*keys, "directed", "group", "type"))
     is_unnamed = rows and isinstance(rows[0], list) and not any(isinstance(extra, dict) for extra in rows[0])
@@ -81,7 +81,7 @@ def _is_node(element: Any) -> bool:
 
 
 def _unwrapped(record: Record) -> Record:
-    for key in _NESTED:
+    for key in () if record.keys().isdisjoint(_NESTED) else _NESTED:
         if isinstance(nested := record.get(key), dict):
             rest = {name: value for name, value in record.items() if name != key}
             # Neo4j's own id and ends are what the edges refer to, whatever the user's properties are called.

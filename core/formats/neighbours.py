@@ -169,7 +169,7 @@ def _is_adjacency_list(rows: pl.Series, header: list[str]) -> bool:
     if are_nodes or (longest > 3 and not is_numeric):
         raise InputError(
             "Each line could be a node and its neighbours, or an edge with more columns. "
-            "Say which with format=adjlist or format=edgelist."
+            "Set format=adjlist, or name the ends of the edges, as in source=1 and target=2."
         )
     return False
 

@@ -174,8 +174,9 @@ def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Int
         source, target = listed[edges.source.to_numpy()], listed[edges.target.to_numpy()]
         listed = listed[:0] if edges.is_numbered else listed
     else:
-        declared = edges.source[:0] if edges.nodes is None else edges.nodes
-        ids, (source, target, listed) = number_nodes([edges.source, edges.target, declared], limits)
+        columns = [column for column in (edges.source, edges.target, edges.nodes) if column is not None]
+        ids, (source, target, *declared) = number_nodes(columns, limits)
+        listed = declared[0] if declared else np.empty(0, np.int32)
         if (whole := without_stray_points(ids)) is not None and whole.gather(np.unique(listed)).is_unique().all():
             ids, (renumbered,) = number_nodes([whole], limits)
             source, target, listed = renumbered[source], renumbered[target], renumbered[listed]

@@ -47,6 +47,8 @@ class Notation:
         """A quick test, which nearly every plain column fails in its first rows."""
         if self.decimal or self.separator not in ";\t":
             return False
+        if not (column.str.len_bytes() >= len("1.000")).any():
+            return False
         top = column.head(1000)
         return not (top.str.contains(".", literal=True) & ~top.str.contains(_POINTED)).any() and bool(
             column.str.contains(".", literal=True).any()

@@ -1,5 +1,7 @@
 """Times and dates, which are neither weights nor labels."""
 
+import re
+
 import polars as pl
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -8,35 +10,41 @@ _DAY = (
     rf"|(19|20)\d\d[-/](0[1-9]|1[0-2])|(\d{{1,2}}[ -])?{_MONTH}\.?[ -](\d{{1,2}},? )?\d{{2,4}}"
 )
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[+-]\d\d:?(\d\d)?))?"
-_WRITTEN = rf"(?i)^(([a-z]{{3}},? )?({_DAY})([t ,]+{_CLOCK})?|{_CLOCK}|[a-z]{{3}} {_MONTH} +\d+ {_CLOCK} \d{{4}})$"
-_DIGITS = r"^(19|20)\d\d((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?)?)?$"  # 2021, 202103, 20210304 …
-UNIX_TIMES = 3e8, 2.2e9  # seconds: from 1979 to 2039. Amounts of that size are seldom all within so narrow a range
+_WRITTEN = re.compile(
+    rf"(?i)([a-z]{{3}},? )?({_DAY})([t ,]+{_CLOCK})?|{_CLOCK}|[a-z]{{3}} {_MONTH} +\d+ {_CLOCK} \d{{4}}"
+)
+# 2021, 202103, 20210304, and so on to the second.
+_DIGITS = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?)?)?(\.0)?")
+UNIX_TIMES = 3e8, 2.2e9  # seconds: from 1979 to 2039. Large amounts seldom all lie in so narrow a range
 UNIX_UNITS = 1, 1e3, 1e6, 1e9
-SAMPLE = 1000
+SAMPLE = 100  # cells, at the least
 FEWEST_YEARS = 5  # rows. One or two weights may well be near 2000
 
 
-def _sample(column: pl.Series) -> pl.Series:
-    return column.gather_every(max(len(column) // SAMPLE, 1)).drop_nulls()
+def _sample(column: pl.Series) -> list[str]:
+    step = max(len(column) // SAMPLE, 1)
+    return [str(cell) for cell in (column if step == 1 else column.gather_every(step)).to_list() if cell is not None]
+
+
+def _are_written(cells: list[str]) -> bool:
+    return bool(cells) and sum(bool(_WRITTEN.fullmatch(cell[:80])) for cell in cells) >= 0.9 * len(cells)
 
 
 def are_written_times(column: pl.Series) -> bool:
     """Whether `column` holds dates or times of day as text."""
-    cells = _sample(column)
-    return cells.dtype == pl.String and len(cells) > 0 and cells.str.contains(_WRITTEN).sum() >= 0.9 * len(cells)
+    return column.dtype == pl.String and _are_written(_sample(column))
 
 
 def are_times(column: pl.Series) -> bool:
     """Whether `column` holds times: as text, as Unix time, or as the digits of a year or a date."""
     cells = _sample(column)
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() or not len(numbers):
-        return are_written_times(cells)
-    values = numbers.to_numpy()
-    if any(UNIX_TIMES[0] * unit <= values.min() and values.max() <= UNIX_TIMES[1] * unit for unit in UNIX_UNITS):
+    try:
+        first, last = min(map(float, cells)), max(map(float, cells))
+    except ValueError:
+        return _are_written(cells)
+    if any(UNIX_TIMES[0] * unit <= first and last <= UNIX_TIMES[1] * unit for unit in UNIX_UNITS):
         return True
-    digits = cells.cast(pl.String).str.strip_suffix(".0")
-    return len(cells) >= FEWEST_YEARS and digits.str.contains(_DIGITS).all()
+    return len(cells) >= FEWEST_YEARS and all(map(_DIGITS.fullmatch, cells))
 
 
 def note_on_times(name: str, option: str) -> str:
