@@ -261,6 +261,27 @@ def test_igraphs_gml_with_exponents():
     assert rows(content) == [("1e5", "b", 5e-05), ("b", "c", 1500)]
 
 
+def test_gephis_gml():
+    nodes = 'node [ id 0 label "a" ] node [ id 1 label "b" ] node [ id 2 label "c" remark "two\nlines" key 7 ]'
+    edges = "edge [ source 0 target 1 value 2 directed 1 ] edge [ source 1 target 2 directed 0 ]"
+    content = f"graph\n[\n  Creator Gephi\n  {nodes} {edges} ]"
+    assert rows(content) == [("a", "b", 2), ("b", "c", 1), ("c", "b", 1)]
+    assert read(content).nodes.select("remark", "key").row(2) == ("two\nlines", "7")
+    assert "1 edge(s) have no `value`" in notes(content)
+    with pytest.raises(InputError, match="undefined target 5"):
+        read(content.replace("target 2", "target 5"))
+
+
+def test_pajeks_relations_by_line_and_later_networks():
+    content = "*Vertices 3\n*Arcs\n1: 1 2\n1: 1 3\n2: 2 3\n*Vertices 2\n*Arcs\n2 1\n"
+    assert rows(content) == [("1", "2", "1"), ("1", "3", "1"), ("2", "3", "2")]
+    assert "Only the first network" in notes(content)
+
+
+def test_graphologys_direction():
+    assert rows({"options": {"type": "directed"}, "edges": [{"source": "b", "target": "a"}]}) == [("b", "a")]
+
+
 def test_a_count_after_a_pajek_section_is_no_label():
     assert rows("*Vertices 4\n*Arcs 2\n1 2\n2 3\n*Edges 1\n3 4\n") == [("1", "2"), ("2", "3"), ("3", "4"), ("4", "3")]
     assert read('*Vertices 3\n*Arcs :1 "x"\n1 2\n1 3\n*Arcs :2 "y"\n2 3\n').graph.edge_labels == ("x", "y")

@@ -23,7 +23,7 @@ def labels(content):
     return {node: found.classes[code] for node, code in zip(IDS, found.codes, strict=True) if code >= 0}
 
 
-@pytest.mark.parametrize("gap", ["NA", "#N/A", "nan", "NULL", "<NA>", "#REF!"])
+@pytest.mark.parametrize("gap", ["NA", "#N/A", "nan", "NULL", "<NA>", "#REF!", "#NV", "\\N"])
 @pytest.mark.parametrize("classes", [("Mr. Hi", "Officer"), ("A", "B"), ("0", "1")])
 def test_what_tools_write_for_no_label(gap, classes):
     content = lines([("node", "club"), (1, classes[0]), *((k, gap) for k in range(2, 34)), (34, classes[1])])
@@ -35,7 +35,7 @@ def test_among_regions_na_is_north_america():
 
 
 @pytest.mark.parametrize(
-    ("known", "truth"), [(("1.0", "2.0"), ("1", "2")), (("mr. hi", "officer"), ("Mr. Hi", "Officer")), ("ab", "AB")]
+    ("known", "truth"), [(("1.0", "2.0"), ("1", "2")), (("mr. hi.", "officer"), ("Mr. Hi", "Officer")), ("ab", "AB")]
 )
 def test_known_and_truth_may_spell_a_class_differently(embedded, known, truth):
     files = {
@@ -74,6 +74,29 @@ def test_the_ids_are_the_column_that_names_nodes():
     assert labels(b"Verein,Mitglied\nx,1\ny,2\nx,3\n") == {1: "x", 2: "y", 3: "x"}
 
 
+def test_the_labels_are_the_column_that_holds_classes():
+    assert labels(b"node,who,Verein,remark\n1,a,x,ok\n2,b,y,ok\n3,c,x,ok\n4,d,y,ok\n5,e,x,ok\n") == dict(
+        zip(range(1, 6), "xyxyx", strict=True)
+    )
+
+
+def test_a_word_that_may_mean_no_label_is_pointed_out():
+    table = read_node_table(b"node,club\n1,x\n2,None\n", IDS, Limits())
+    assert "'None' was taken for a class" in labels_from_table(table, IDS).notes[-1]
+
+
+def test_ids_are_matched_as_they_look():
+    network = read("from,to\nAnn Ash,Zoë\n", "Details,,\nnode,age,town\nAnn\xa0Ash,7,a\nZoe\u0308,9,b\n".encode())
+    assert network.nodes.rows() == [("Ann Ash", "7", "a"), ("Zoë", "9", "b")]
+
+
+def test_a_row_of_totals_changes_no_feature():
+    table = "node,x\n1,1\n2,2\n3,6\n"
+    for content in (table, table + "Total,9\n"):
+        matrix = read_features(content.encode(), IDS, NETWORK.listed, Limits())[0]
+        assert matrix.toarray()[:3].tolist() == [[-2], [-1], [3]]
+
+
 def features(*cells):
     content = lines([("node", "x"), *enumerate(cells, 1)], ";").encode()
     matrix, notes, reading = read_features(content, IDS, NETWORK.listed, Limits())
@@ -90,6 +113,7 @@ def test_a_spreadsheets_error_in_a_feature_is_a_gap():
 
 
 def test_features_with_units():
+    assert features("USD 3.50", "USD 2")[0] == features("R$ 3,50", "R$ 2")[0] == [[3.5], [2]]
     assert features("2.5%", "50%")[0] == [[0.025], [0.5]]
     assert features("$3.50", "-$2.00")[0] == features("3,50 €", "-2,00 €")[0] == [[3.5], [-2]]
 

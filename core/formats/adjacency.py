@@ -1,5 +1,8 @@
 """A table as an adjacency matrix: numbers, with names above them, beside them too, or not at all."""
 
+import unicodedata
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -9,9 +12,11 @@ from core.formats.matrix import CONVINCING_ENTRIES, matrix_edges, without_gaps
 from core.formats.notation import MISSING
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.rectangle import has_row_names, is_rectangle, row_and_column_names, with_column_names
-from core.formats.table import Table, unread_cells
+from core.formats.table import TOP, Table, unread_cells
 from core.things.arrays import Floats
 from core.things.errors import InputError
+
+_MARKS = dict.fromkeys(("true", "yes", "x", "✓"), "1") | dict.fromkeys(("false", "no"), "0")
 
 
 def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
@@ -19,6 +24,7 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
     width, forced, edges = len(table.columns), options.format == "adjacency", None
     if options.format == "edgelist" or options.source is not None or (not forced and width < 3 and len(table) > 1):
         return None
+    table = _with_marks_as_numbers(table)
     if forced or len(table) <= width + 3 or (width > 4 and table.first_row[0] is None):
         named = table if table.names is not None else table.with_header()
         edges = _with_names_on_both_sides(named, options.bipartite) or _without_row_names(table, named, forced)
@@ -30,6 +36,23 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
     if edges:
         edges.notes += table.notes
     return edges
+
+
+def _with_marks_as_numbers(table: Table) -> Table:
+    """A matrix of TRUE and FALSE, or of crosses, is one of 1 and 0."""
+
+    def are_marks(cells: pl.Series) -> bool:
+        return cells.dtype == pl.String and all(cell.lower() in _MARKS for cell in cells.head(TOP).drop_nulls())
+
+    body = [column[1:] for column in table.columns[1:]]
+    if not (body and all(map(are_marks, body)) and any(column.head(TOP).count() for column in body)):
+        return table
+    top = int(table.names is None and not are_marks(pl.Series(table.first_row[1:], dtype=pl.String)))
+    columns = [
+        column[:top].append(cells.str.to_lowercase().replace(_MARKS)) if are_marks(cells := column[top:]) else column
+        for column in table.columns
+    ]
+    return replace(table, columns=columns, notes=[*table.notes, "A cell that is true, or has a mark, is an edge."])
 
 
 def _matrix(table: Table, columns: list[int]) -> Floats | None:
@@ -69,11 +92,14 @@ def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable
     worded = (index for index, cell in enumerate(top) if cell and cell not in MISSING and not words.is_number(cell))
     beside = next(worded, 0) if table.columns[0].dtype == pl.String else 0
     ids = table.columns[beside].cast(pl.String)
-    spelled = str if len({name.casefold() for name in header}) < len(header) else str.casefold
+    spelled = str if len(set(map(_folded, header))) < len(header) else _folded
     above = {spelled(name): index for index, name in enumerate(header) if index != beside}
     down = [spelled(name or "") for name in ids]
     if len(above) > 1 and sorted(down) == sorted(above) and len(above) == len(header) - 1:
         return matrix_edges("adjacency", _required_matrix(table, [above[name] for name in down]), ids)
+    is_shifted = len(down) == len(above) > 3 and not bipartite and not all(map(words.is_number, down))
+    if is_shifted and (down[:-1] == list(above)[1:] or down[1:] == list(above)[:-1]):
+        return _without_diagonal(table, ids, list(above.values()), is_lower=down[0] in above)
     shared = above.keys() & down
     alike = len(shared) >= max(min(len(above), len(down)) // 2, 3) or (len(above) > 3 and 0 < len(shared) == len(down))
     is_counted = all(map(words.is_number, shared)) and (header[beside] or len(above) != len(down))
@@ -85,6 +111,18 @@ def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable
             "columns name different things, or format=edgelist if it lists edges."
         )
     return None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _without_diagonal(table: Table, rows: pl.Series, places: list[int], *, is_lower: bool) -> EdgeTable:
+    """Half a matrix, as R prints distances: the first node has no row and the last no column, or the reverse."""
+    border = ((1, 0), (0, 1)) if is_lower else ((0, 1), (1, 0))
+    matrix = np.pad(_required_matrix(table, places), border, constant_values=np.nan)
+    ids = [table.name_of(places[0]), *rows] if is_lower else [*rows, table.name_of(places[-1])]
+    return matrix_edges("adjacency", matrix, pl.Series(ids))
 
 
 def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | None:

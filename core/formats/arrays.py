@@ -29,16 +29,16 @@ class Chosen(NamedTuple):
     notes: list[str]
 
 
-def read_matrix(data: bytes, kind: Format, limits: Limits, usual: re.Pattern[str], wanted: str | None = None) -> Chosen:
-    """The matrix in `data`, a file of this `kind`, within `limits`.
-
-    Among several, it is the one whose name is `wanted`, or else the one with a `usual` name.
-    """
+def read_arrays(data: bytes, kind: Format, limits: Limits) -> dict[str, Any]:
+    """Those in `data`, a file of this `kind`, by name and within `limits`."""
     with reading("MATLAB file" if kind == "mat" else "matrix file"):
         if kind == "mtx":
-            arrays = {"": _matrix_market(data, limits)}
-        else:
-            arrays = _numpy(_from_matlab(data, limits) if kind == "mat" else data)
+            return {"": _matrix_market(data, limits)}
+        return _numpy(_from_matlab(data, limits) if kind == "mat" else data)
+
+
+def choose_matrix(arrays: dict[str, Any], limits: Limits, usual: re.Pattern[str], wanted: str | None = None) -> Chosen:
+    """The one of the `arrays` whose name is `wanted`, or else the one with a `usual` name, within `limits`."""
     name = _chosen_name(arrays, usual, wanted)
     matrix = arrays.pop(name)
     if matrix.ndim != 2:
@@ -54,6 +54,7 @@ def _chosen_name(arrays: dict[str, Any], usual: re.Pattern[str], wanted: str | N
     if wanted in arrays or (len(arrays) == 1 and (wanted is None or "" in arrays)):
         return wanted if wanted in arrays else next(iter(arrays))
     matrices = [name for name, array in arrays.items() if array.ndim == 2 and min(array.shape) > 1]
+    matrices.sort(key=lambda name: len(set(arrays[name].shape)))  # a square is the likeliest
     for likely in () if wanted else (matrices, [name for name in matrices if usual.fullmatch(name.split(".")[-1])]):
         if len(likely) == 1:
             return likely[0]

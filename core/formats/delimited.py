@@ -55,6 +55,14 @@ def read_text(data: bytes, limits: Limits) -> Text:
         data = data[data.find(b"\n") :]
     if re.search(rb" \{('.*)?\}$", data[:1000], re.MULTILINE):  # NetworkX's write_edgelist
         data = re.sub(rb" \{(?:[^\n]*?'weight': ([^,}\n]+))?[^\n]*", rb" \1", data)
+    if re.match(rb"(\d+(::[\d.]+)+\n){2}", data):  # MovieLens
+        data = data.replace(b"::", b"\t")
+    if re.match(rb"(\([^()\n]+,[^()\n]+\),?\n){2}", data):  # Python's tuples
+        data = re.sub(rb"(?m)^\(|\),?$", b"", data)
+    if rule := re.search(
+        rb"(?m)^(?=.*\|)[ :|+]*+---[ :|+-]*$", data[:1000].rpartition(b"\n")[0]
+    ):  # under Markdown's header
+        data = data[: rule.start()] + data[rule.end() :]
 
     lines = _first_lines(data, 50 * SAMPLE_LINES)
     separator, widths = _separator([line for line in lines if not _COMMENT.match(line)][:SAMPLE_LINES])
@@ -180,5 +188,5 @@ def _without_padding(data: bytes, separator: str) -> bytes:
         data = re.sub(rb"(?m)^(\d+) +(\d+)$", rb"\1\t\2", data) if re.search(rb"(?m)^\d+\t\d+$", data[:2000]) else data
     if b'"' in data and (b' "' in data or b'" ' in data):
         edge = re.escape(separator).encode()
-        return re.sub(rb"(?m)(?:^|(?<=" + edge + rb')) *+("(?:[^"]|"")*+") *', rb"\1", data)
+        return re.sub(rb"(?m)(?:^|(?<=" + edge + rb')) *+("(?:[^"]|"")*+") *+(?![^\n' + edge + rb"])", rb"\1", data)
     return data

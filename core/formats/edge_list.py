@@ -11,6 +11,7 @@ from core.formats.adjacency import read_adjacency
 from core.formats.edge_table import EdgeTable
 from core.formats.ends import Column, choose_ends
 from core.formats.headers import has_header, without_later_headers
+from core.formats.neighbour_cells import with_a_row_for_each_target
 from core.formats.neo4j import split_export
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.sided_ids import COLUMN_PREFIXES
@@ -23,6 +24,7 @@ from core.things.errors import InputError
 _DIRECTION = r"^(un|non?|não|nicht|nie|ne|не)?[ -]?(directed|orient|dirig|direcion|gericht|skierow|ориент|направл)\w*$"
 _ANY_TYPE = rf"(?i){_DIRECTION}|^mutual$|^[有无無]向[的]?$"
 _UNDIRECTED = r"(?i)^(un|no|não|nicht|nie|ne|не|mutual|[无無])"
+_TOP_ROWS = 200
 _EXTRAS = 4  # columns without a name, beside the ends, among which a weight and a label are looked for
 
 
@@ -48,6 +50,11 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
         )
     table, declared = split_export(table.without_row_numbers())
     parts = _parts(table, options)
+    listed = table.columns[parts["source"]]
+    if lists := with_a_row_for_each_target(table, parts["source"], parts["target"]):
+        table = lists
+    elif options.format != "edgelist" and not options.source:
+        _check_not_zeros_and_ones(table, parts)
     is_sif = table.names is None and [parts.get(part) for part in ("source", "label", "target")] == [0, 1, 2]
     edges = EdgeTable(
         "sif" if is_sif and table.format == "edgelist" else table.format,
@@ -60,6 +67,8 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
         notes=list(table.notes),
     )
     edges.notes.append("The columns have no header." if table.names is None else "The columns are named by a header.")
+    if lists:
+        edges.nodes = listed.drop_nulls().unique(maintain_order=True)
     if declared is not None:
         edges.one_way = True
         edges.nodes, edges.attributes = declared[0] if declared else None, declared[1:]
@@ -73,6 +82,17 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
     if unused:
         edges.notes.append(f"Not used: {', '.join(map(table.name_of, unused[:20]))}.")
     return edges
+
+
+def _check_not_zeros_and_ones(table: Table, parts: dict[str, int]) -> None:
+    """Rows in which 0 and 1 are paired in most ways are hardly the edges of two nodes."""
+    ends = (table.columns[parts[end]].head(_TOP_ROWS).to_list() for end in ("source", "target"))
+    pairs = set(zip(*ends, strict=True))
+    if 3 <= len(pairs) <= 4 < len(table) and {str(end) for pair in pairs for end in pair} == {"0", "1"}:
+        raise InputError(
+            "The ends of the edges would be only 0 and 1. Set format=adjacency if the table is a matrix, "
+            "or format=edgelist if it lists the edges of two nodes."
+        )
 
 
 def _parts(table: Table, options: ReadOptions) -> dict[str, int]:

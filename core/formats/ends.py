@@ -103,11 +103,15 @@ class _Pair:
         return len(self.shared) > 1 and self.overlap >= SHARED * len(self.first.cells) / len(self.first.table)
 
     @cached_property
+    def loop_count(self) -> int:
+        return sum(this == that for this, that in zip(self.first.cells, self.second.cells, strict=True))
+
+    @cached_property
     def loops(self) -> Literal["avoided", "by chance", "unclear"]:
         """Edges avoid loops, but numbers that have nothing to do with each other are sometimes equal."""
         first, second = self.first, self.second
         expected = sum(first.counts[cell] * second.counts[cell] for cell in self.shared) / len(first.cells)
-        found = sum(this == that for this, that in zip(first.cells, second.cells, strict=True))
+        found = self.loop_count
         if expected < TELLING_LOOPS:
             return "unclear"
         return "by chance" if found >= expected / TELLING_LOOPS else "unclear" if found else "avoided"
@@ -143,12 +147,28 @@ def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[i
             other = (fitting or partners)[0].second.index
             return (place, other) if part == "source" else (other, place)
     usual = _Pair(*columns[:2])
+    if len(columns) == 2:
+        _check_no_clock(usual)
     if len(columns) == 2 or (table.names and kinds_named(*(table.names[k] for k in usual.places)) == "two"):
         return usual.places
     if (chosen := _by_content(columns, usual)).places != usual.places:
         names = " and ".join(map(table.name_of, chosen.places))
         table.notes.append(f"The ends are {names}, by what they hold. `source` and `target` can name others.")
     return chosen.places
+
+
+def _check_no_clock(pair: _Pair) -> None:
+    """With no other column to take, times would become nodes. Large ids may look like Unix time, but they repeat."""
+    first, second = pair.first, pair.second
+    if len(first.table) < CONVINCING_ROWS:
+        return
+    tops = [column.table.columns[column.index].head(TOP_ROWS // 10) for column in (first, second)]
+    for top, column, other in zip(tops, (first, second), tops[::-1], strict=True):
+        if are_times(top) and not are_times(other) and (are_written_times(top) or (column.rises and column.names_rows)):
+            raise InputError(
+                f"The cells of {column.table.name_of(column.index)} look like times, and an edge needs two nodes. "
+                f"If they are nodes, set source={first.index + 1} and target={second.index + 1}."
+            )
 
 
 def _named(table: Table, free: list[int]) -> dict[str, int]:
@@ -207,10 +227,19 @@ def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
         if rivals and doubtful.is_numeric and (doubtful.rises or len(doubtful.counts) <= FEW_VALUES):
             best = _of_rivals(best, doubtful, max(rivals, key=lambda pair: pair.overlap))
             break
+    if best is pairs[0]:
+        _check_no_pair_avoids_loops(best, pairs)
     passed = [column for column in columns[: columns.index(best.second)] if column is not best.first]
     if best is pairs[0] and passed and not _outweighs(best, passed, usual):
         return usual
     return next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
+
+
+def _check_no_pair_avoids_loops(best: _Pair, pairs: list[_Pair]) -> None:
+    """A day or a count may lie in the range of the ids. Then it equals them by chance, as an edge's ends seldom do."""
+    for pair in pairs if len(pairs) > 1 and best.first.is_numeric and best.loops == "by chance" else ():
+        if pair.node_count > FEW_VALUES and pair.overlap >= 2 * SHARED and not pair.loop_count:
+            raise _ambiguous(best, pair)
 
 
 def _of_rivals(first: _Pair, doubtful: Column, rival: _Pair) -> _Pair:

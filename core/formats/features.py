@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from core.formats.arrays import ARRAY_FORMATS, read_matrix
+from core.formats.arrays import ARRAY_FORMATS, choose_matrix, read_arrays
 from core.formats.content import unpack
 from core.formats.ids import ABSENT, locate
 from core.formats.node_table import read_matched_table
@@ -37,7 +37,7 @@ def read_features(
     if not isinstance(data, bytes) or (kind := detect(data)) not in ARRAY_FORMATS:
         table = read_matched_table(data, ids, limits, sided)
         return *features_from_table(table, ids), TableReading(table.format, {"node": table.name_of(0)}, table.notes)
-    chosen = read_matrix(data, kind, limits, _USUAL_NAME)
+    chosen = choose_matrix(read_arrays(data, kind, limits), limits, _USUAL_NAME)
     matrix, position = sparse.csr_array(chosen.matrix, dtype=float), _matrix_rows(ids, listed)
     if matrix.shape[0] != len(position):
         raise InputError(
@@ -62,7 +62,8 @@ def features_from_table(table: Table, ids: pl.Series) -> tuple[sparse.csr_array,
         notes.append(
             f"features: {len(strangers):,} rows are for ids that are not in the graph, such as {str(strangers[0])!r}."
         )
-    return _placed(_encoded(table, notes)[position != ABSENT], position[position != ABSENT], ids, notes)
+        table = table.filtered(pl.Series(position != ABSENT))  # a row of totals must not shift a column's mean
+    return _placed(_encoded(table, notes), position[position != ABSENT], ids, notes)
 
 
 def _placed(
@@ -125,6 +126,10 @@ def _numbers(table: Table, index: int, notes: list[str]) -> Floats | None:
     """The column at `index`, unless it holds categories. A spreadsheet's error is a gap, and other text is refused."""
     column, name = table.columns[index], table.name_of(index)
     values = table.notation.numbers(column, name)
+    if len(infinite := values.is_infinite().arg_true()):
+        raise InputError(
+            f"Column {name!r} is infinite on line {table.lines[infinite[0]]}. Correct that cell or empty it."
+        )
     if not len(unread := unread_cells(column, values, errors_are_gaps=True)):
         if values.null_count() > column.null_count() and len(errors := column.filter(column.is_in(SPREADSHEET_ERRORS))):
             notes.append(f"features: in column {name!r}, {len(errors):,} cell(s) such as {errors[0]} count as empty.")

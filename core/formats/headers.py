@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from core.formats import words
+from core.formats.kinds import is_role
 from core.formats.notation import MISSING
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.table import Table
@@ -44,7 +45,7 @@ def has_header(table: Table, options: ReadOptions) -> bool:
     fits = [_fits_numbers(name, column) for name, column in zip(names, top, strict=False)]
     if all(fits[:2]) or _recur(names[:2], top[:2]):
         return False
-    if False in fits or words.look_like_names(row):
+    if False in fits or words.look_like_names(row) or all(map(is_role, names[:2])):
         return True
     if any(fits) or not len(top[0]) or _recur(names[:FIRST_COLUMNS], top):
         return False
@@ -102,7 +103,8 @@ def without_later_headers(table: Table) -> Table:
     if len(table.columns) < 2 or any(column.dtype != pl.String for column in table.columns):
         return table
     spellings = _spellings([*names[:FIRST_COLUMNS], "source", "from"])
-    if not (suspect := table.columns[place].is_in(spellings).fill_null(False)).any():
+    suspect = table.columns[place].is_in(spellings).fill_null(False)
+    if not (suspect := suspect & table.columns[0].is_null() if place else suspect).any():
         return table
     rows = pl.DataFrame({str(k): column.filter(suspect) for k, column in enumerate(table.columns)}).unique()
     headers = [[cell or "" for cell in row] for row in rows.head(SAMPLE_ROWS).iter_rows()]
@@ -116,5 +118,4 @@ def without_later_headers(table: Table) -> Table:
                 "Put the columns of all its parts in one order."
             )
     note = f"Left out {suspect.sum():,} more header(s), the first on line {line}, as where files were joined."
-    columns = [column.filter(~suspect) for column in table.columns]
-    return replace(table, columns=columns, lines=table.lines.filter(~suspect), notes=[*table.notes, note])
+    return replace(table.filtered(~suspect), notes=[*table.notes, note])

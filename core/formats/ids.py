@@ -13,6 +13,8 @@ from core.things.arrays import Ints
 ABSENT = -1
 THREADED_ROWS = 100_000
 _WHOLE = r"^-?(0|[1-9]\d*)(\.0+)?$"
+# R writes 100000 as 1e+05, and NumPy writes every number so. Excel's 1.23457E+11 has lost digits.
+_EXPONENT = r"^\d(\.\d+)?(e\+1[0-4]|[eE]\+0\d)$"
 
 
 def _as_integers(column: pl.Series) -> pl.Series | None:
@@ -91,25 +93,38 @@ def _number_hashes(hashes: Ints, table: Ints) -> tuple[Ints, Ints]:
     return numbers, firsts[:count]
 
 
-def without_stray_points(ids: pl.Series) -> pl.Series | None:
-    """`ids` as whole numbers, if all are and only some end in .0, as where pandas has made floats of one column."""
-    if ids.dtype != pl.String or not all(part.str.contains(_WHOLE).all() for part in (ids.head(5), ids)):
+def as_whole_numbers(ids: pl.Series) -> pl.Series | None:
+    """`ids` in digits, if all are whole numbers, and some have an exponent or only some end in .0.
+
+    The latter is what pandas leaves where it has made floats of one column.
+    """
+    is_whole = f"{_WHOLE}|{_EXPONENT}"
+    if ids.dtype != pl.String or not all(part.str.contains(is_whole).all() for part in (ids.head(5), ids)):
         return None
-    whole = ids.str.replace(r"\.0+$", "")
-    return whole if 0 < (whole != ids).sum() < len(ids) else None
+    plain = _without_exponents(ids)
+    whole = plain.str.replace(r"\.0+$", "")
+    return whole if plain is not ids or 0 < (whole != ids).sum() < len(ids) else None
+
+
+def _without_exponents(ids: pl.Series) -> pl.Series:
+    """The very same, if none is a whole number with an exponent."""
+    values = ids.cast(pl.Float64, strict=False)
+    if not (has_exponent := (ids.str.contains(_EXPONENT) & (values % 1 == 0)).fill_null(False)).any():
+        return ids
+    return values.cast(pl.Int64, strict=False).cast(pl.String).zip_with(has_exponent, ids)
 
 
 def spelled_as(ids: pl.Series, keys: pl.Series) -> pl.Series:
-    """`keys` with or without a final .0, as the `ids` are. The very same, unless all of both are whole numbers."""
+    """`keys` with or without a final .0, like the `ids`. The very same, unless all of both are whole numbers."""
     if keys.dtype.is_integer() and ids.dtype.is_integer():
         return keys
     text, theirs = keys.cast(pl.String), ids.head(1000).cast(pl.String)
-    if not all(part.str.contains(_WHOLE).all() for part in (theirs, text.head(5))):
+    if not (theirs.str.contains(_WHOLE).all() and text.head(5).str.contains(f"{_WHOLE}|{_EXPONENT}").all()):
         return keys
     endings = theirs.str.extract(r"(\.0+)$").fill_null("").unique()
-    if len(endings) > 1 or not (endings[0] or text.str.contains(".", literal=True).any()):
+    if len(endings) > 1 or not (endings[0] or text.str.contains(r"[.+]").any()):
         return keys
-    respelled = text.str.replace(r"^(-?\d+)(\.0+)?$", "${1}" + endings[0])
+    respelled = _without_exponents(text).str.replace(r"^(-?\d+)(\.0+)?$", "${1}" + endings[0])
     return keys if respelled.equals(text) else respelled
 
 

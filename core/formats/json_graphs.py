@@ -1,12 +1,15 @@
 """Graphs in JSON: a list of edges, or the nodes and links of NetworkX, D3, Cytoscape and Neo4j."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from core.formats import words
+from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
+from core.formats.json_tables import as_table, with_edges_listed
 from core.formats.options import Limits, ReadOptions
 from core.formats.records import Record, add_edge_attributes, attribute_columns, attribute_types, id_column, shown
 from core.formats.times import are_times, note_on_times
@@ -21,7 +24,11 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
 
     `options` name its attributes, and `limits` bound it.
     """
-    nodes, rows, directed = _parts(document)
+    if table := as_table(document, limits):
+        has_header = options.header or bool(words.named_ends([cell or "" for cell in table.first_row]))
+        return read_edge_list(replace(table, decimal=options.decimal), replace(options, header=has_header))
+    is_listed = not isinstance(document, dict) or document.keys() & {*EDGE_KEYS, "elements"}
+    nodes, rows, directed = _parts(document if is_listed else with_edges_listed(document))
     limits.check("edges", len(rows), f"The graph has {len(rows):,} edges")
     records = [_edge_record(row, index) for index, row in enumerate(rows)]
     keys = _end_keys(records[0] if records else {"source": 0, "target": 0}, options)
@@ -32,6 +39,7 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
             [end.get("id") if isinstance(end, dict) else end for end in ends] for ends in (source, target)
         )
     edges = EdgeTable("json", id_column(source, "Edge"), id_column(target, "Edge"), one_way=directed)
+    edges.end_names = tuple(keys)
     if records and "directed" in records[0]:
         edges.one_way = np.array([record.get("directed", directed) is True for record in records])
     add_edge_attributes(edges, records, options, (*keys, "directed", "group", "type"))
@@ -47,11 +55,15 @@ def read_json_graph(document: Any, options: ReadOptions, limits: Limits) -> Edge
 def _parts(document: Any) -> tuple[list[Record], list[Any], bool | None]:
     """The nodes, the edges, and what the document says of their direction."""
     directed = None
+    if isinstance(document, dict) and isinstance(graphs := document.get("graphs"), list) and len(graphs) == 1:
+        document = graphs[0]
     for wrapper in ("graph", "elements", None):
         if not isinstance(document, dict):
             break
         stated = (part.get("directed") for part in (document, document.get("data")) if isinstance(part, dict))
         directed = next((flag for flag in stated if isinstance(flag, bool)), directed)
+        if isinstance(settings := document.get("options"), dict) and settings.get("type") == "directed":  # Graphology
+            directed = True
         if wrapper and not document.keys() & EDGE_KEYS:
             document = document.get(wrapper, document)
     if isinstance(document, list):  # Cytoscape.js and Neo4j put nodes and edges in one list
@@ -121,12 +133,13 @@ def _edge_record(row: Any, index: int) -> Record:
 
 
 def _end_keys(record: Record, options: ReadOptions) -> list[str]:
-    names, keys = list(map(str, record)), []
+    names, keys = list(map(str, record)), list[str]()
     for asked, usual, pattern in (
         (options.source, ("source", "from"), words.SOURCE),
         (options.target, ("target", "to"), words.TARGET),
     ):
-        alike = (name for name in names if pattern.fullmatch(words.plain(name)))
+        alike = [name for name in names if pattern.fullmatch(words.plain(name))]
+        alike += [names[place] for place in words.named_ends(names) if names[place] not in keys]
         key = asked or next((name for name in (*usual, *alike) if name in names), None)
         if key is None or key not in names:
             raise InputError(

@@ -26,6 +26,11 @@ _ROLE = re.compile(
     "|target|tgt|trg|dst|dest|destination|to|receiver|recipient|alter|end|child|post|away|loser|prey|importer|out"
     "|second|right"
 )
+# These head columns too, but do not tell whether those hold one kind of thing or two.
+_PART = re.compile(
+    "subject|predicate|object|caller|callee|mentee|advisee|trainee|coach|employer|subordinate|nominator|nominee"
+    "|husband|wife|spouse|mother|father|giver|donor|payer|payee|owner|company|supplier|host|parasite|cause|effect"
+)
 _FILLER = re.compile(r"n?id|idx|index|name|no|number|key|code|.?")
 SHARED_STEM = 3  # letters, as in citing and cited
 
@@ -45,6 +50,11 @@ def is_kind(name: str | None) -> bool:
     """Whether `name` is one word for a kind of thing, perhaps with `id` after it. `user7` is a node."""
     name = name or ""
     return len(words := _words(name)) == 1 and words[0] in _KIND_OF and not re.search(r"\d", name)
+
+
+def is_role(name: str) -> bool:
+    """Whether `name` is one word for a kind of thing, or for a part that it plays in a relation."""
+    return is_kind(name) or bool(_ROLE.fullmatch(name.lower()) or _PART.fullmatch(name.lower()))
 
 
 def kinds_named(first: str, second: str) -> Literal["one", "two", "unknown"]:

@@ -10,6 +10,7 @@ from core.formats import words
 from core.formats.content import reading
 from core.formats.delimited import Text, note_on_separator
 from core.formats.edge_table import EdgeTable
+from core.formats.notation import NO_VALUE
 from core.formats.options import Limits, ReadOptions
 from core.formats.table import Table
 from core.things.edges import MAX_LABELS
@@ -34,6 +35,7 @@ def read_neighbours(text: Text, options: ReadOptions, limits: Limits) -> EdgeTab
     cell_count = text.data.count(separator.encode())
     limits.check("unpacked_bytes", 16 * cell_count, f"The file's {cell_count:,} cells take 16 bytes each")
     rows = _rows(text.data, separator)
+    rows = _without_padding(rows) if _is_padded(text) else rows
     above = int(options.header) if options.header is not None else _lines_above(rows, kind)
     header, rows = rows[above - 1].to_list() if above else [], rows[above:]
     if not asked and not (len(rows) and (_is_sif(rows) if kind == "sif" else _is_adjacency_list(rows, header))):
@@ -65,12 +67,29 @@ def _rows(data: bytes, separator: str) -> pl.Series:
     return rows.filter(rows.list.len() > 0)
 
 
+def _is_padded(text: Text) -> bool:
+    """Whether the lines are equally wide, and most end in a gap."""
+    if len(text.widths) > 1 or text.width <= 3:
+        return False
+    lasts = [line.rpartition(text.separator)[2] for line in text.lines[:SAMPLE_LINES]]
+    return sum(not cell or cell in NO_VALUE for cell in lasts) >= MOST * len(lasts)
+
+
+def _without_padding(rows: pl.Series) -> pl.Series:
+    """R fills short lines with NA. pandas leaves gaps, which make floats of the numbers above and below them."""
+    gaps = [word for word in NO_VALUE if word not in rows.list.first()]
+    rows = rows.list.filter(~pl.element().is_in(gaps))
+    return rows.list.eval(pl.element().str.replace(r"^(\d+)\.0$", "$1"))
+
+
 def _likely_kind(text: Text, separator: str) -> _Kind | None:
     """A quick look at the first lines, which spares a list of edges all further work."""
     if max(text.widths) < 3 and separator == text.separator:
         return None
     rows = [[cell.strip() for cell in line.split(separator) if cell.strip()] for line in text.lines[:SAMPLE_LINES]]
     rows = [row for row in rows if row]
+    if _is_padded(text):
+        rows = _without_padding(pl.Series(rows)).to_list()
     if any(words.named_ends([cell.strip('"') for cell in row[:20]]) for row in rows[:TOP_LINES]):
         return None
     rows = rows[min(TOP_LINES, len(rows) // 4) :]
@@ -178,3 +197,12 @@ def could_list_neighbours(numbers: Table) -> bool:
     """Whether the last row of a table of `numbers` has distinct whole ones, as ids are and a matrix's cells are not."""
     cells = [column[-1] for column in numbers.columns[1:] if column[-1] is not None]
     return len(set(cells)) == len(cells) and all(cell % 1 == 0 for cell in cells)
+
+
+def check_not_metis(text: Text) -> None:
+    """Refuse `text` that has the numbers of nodes and edges, and then on line k only the neighbours of node k."""
+    sizes = text.lines[0].split() if text.lines and len(text.widths) >= RAGGED else []
+    if len(sizes) == 2 and all(size.isdecimal() and len(size) < 12 for size in sizes):
+        node_count, edge_count = map(int, sizes)
+        if node_count <= text.data.count(b"\n") and len(text.data.split()) == 2 + 2 * edge_count:
+            raise InputError("This is a METIS graph file. Export the graph as GraphML, or its edges as CSV.")

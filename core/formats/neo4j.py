@@ -18,13 +18,14 @@ def split_export(table: Table) -> tuple[Table, list[pl.Series] | None]:
         part: index
         for part, pattern in _PARTS.items()
         for index, name in enumerate(names)
-        if re.fullmatch(pattern, name)
+        if re.fullmatch(pattern, name, re.IGNORECASE)
     }
     if not {"source", "target"} <= places.keys():
         return table, None
     part_at = {index: part for part, index in places.items()}
     # A property is headed `name:type`.
     names = [part_at.get(index, name.partition(":")[0]) for index, name in enumerate(names)]
+    names = ["_id" if name.lower() == "_id" else name for name in names]
     notes = [*table.notes, "This is Neo4j's CSV. Its relationships' types are the column `kind`."]
     if "_id" not in names[: places["source"]]:
         return replace(table, names=names, notes=notes), []
@@ -35,5 +36,4 @@ def split_export(table: Table) -> tuple[Table, list[pl.Series] | None]:
     nodes.insert(0, nodes.pop(names.index("_id")))
     if nodes[0].null_count():
         raise InputError("A row of Neo4j's export has neither `_id` nor `_start`. Complete or remove it.")
-    columns = [column.filter(is_edge) for column in table.columns[first:]]
-    return replace(table, columns=columns, lines=table.lines.filter(is_edge), names=names[first:], notes=notes), nodes
+    return replace(table, columns=table.columns[first:], names=names[first:], notes=notes).filtered(is_edge), nodes

@@ -9,7 +9,8 @@ import polars as pl
 
 from core.formats.added_nodes import add_nodes, spread
 from core.formats.edge_table import EdgeTable
-from core.formats.ids import ABSENT, locate, number_nodes, without_stray_points
+from core.formats.ids import ABSENT, as_whole_numbers, locate, number_nodes
+from core.formats.lookalikes import notes_on_ids
 from core.formats.matrix import check_not_triangular
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.readers import read_edges
@@ -177,10 +178,11 @@ def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Int
         columns = [column for column in (edges.source, edges.target, edges.nodes) if column is not None]
         ids, (source, target, *declared) = number_nodes(columns, limits)
         listed = declared[0] if declared else np.empty(0, np.int32)
-        if (whole := without_stray_points(ids)) is not None and whole.gather(np.unique(listed)).is_unique().all():
+        if (whole := as_whole_numbers(ids)) is not None and whole.gather(np.unique(listed)).is_unique().all():
             ids, (renumbered,) = number_nodes([whole], limits)
             source, target, listed = renumbered[source], renumbered[target], renumbered[listed]
-            edges.notes.append("Some ids are whole numbers that end in .0, and others are not. The .0 was left off.")
+            edges.notes.append("The ids are whole numbers. A final .0 was left off, and an exponent written out.")
+    edges.notes += notes_on_ids(ids)
     return ids.to_frame().with_columns(spread(edges.attributes, listed, ids)), source, target, listed
 
 
@@ -194,7 +196,7 @@ def _sided_ids(edges: EdgeTable, rows: Edges, frame: pl.DataFrame, bipartite: bo
         edges.notes.append("The sides that the file declares are not used, since not every edge joins them.")
     edges.notes += notes
     if side is None:
-        if bipartite is None and ids.dtype.is_integer():
+        if bipartite is None and ids.dtype.is_integer() and edges.nodes is None and edges.one_way is None:
             edges.notes += notes_on_shared_numbers(rows, len(ids), edges.end_names)
         return None
     return SidedIds(ids, side, () if (side[rows.source] == 1).any() else edges.end_names)

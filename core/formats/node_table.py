@@ -11,6 +11,7 @@ from core.formats import words
 from core.formats.content import parse_json, unpack
 from core.formats.headers import without_later_headers
 from core.formats.ids import ABSENT, locate, spelled_as
+from core.formats.lookalikes import as_in_graph
 from core.formats.notation import MISSING, NO_VALUE, SPREADSHEET_ERRORS
 from core.formats.options import Limits
 from core.formats.records import attribute_columns, id_column, text_column
@@ -24,6 +25,7 @@ from core.things.scores import UNKNOWN
 KEY_COLUMNS = 20  # among which the ids are looked for
 _NO_LABEL = ["", *NO_VALUE, *SPREADSHEET_ERRORS]
 _NO_NUMBER = ["", *MISSING, *SPREADSHEET_ERRORS]
+_PERHAPS_NO_LABEL = ["none", "unknown", "missing", "unlabeled", "unlabelled", "-", ".", "-1"]
 _REGIONS = ["AF", "AN", "AS", "EU", "OC", "SA", "APAC", "EMEA", "LATAM", "MENA", "ROW"]
 _ALL_EMPTY = "It labels no node of the graph: all its values are empty."
 
@@ -48,8 +50,9 @@ def read_node_table(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds 
     else:
         table = _from_json(parse_json(data, limits) if isinstance(given, bytes) else given, limits, sided)
     if (keys := spelled_as(ids, table.columns[0])) is not table.columns[0]:
-        notes.append("Its ids are whole numbers, and were matched with or without a final .0.")
-    return replace(table, columns=[keys, *table.columns[1:]], notes=table.notes + notes)
+        notes.append("Its ids are whole numbers, and were matched however they are written.")
+    keys, matched = as_in_graph(spellings, keys)
+    return replace(table, columns=[keys, *table.columns[1:]], notes=table.notes + notes + matched)
 
 
 def _from_json(given: Any, limits: Limits, sided: SidedIds | None) -> Table:
@@ -158,6 +161,8 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
     names = (table.names or [])[1:]
     column = 0 if len(names) == 1 else words.find(words.LABEL, names)
     column = words.find(words.CLASS, names) if column is None else column
+    if column is None and len(fitting := [k for k, cells in enumerate(table.columns[1:]) if _are_classes(cells)]) == 1:
+        column = fitting[0]
     if column is None:
         found = f"{len(names)} columns ({', '.join(names[:8])}) beside its ids" if names else "only a column of ids"
         raise InputError(
@@ -192,6 +197,11 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
     return labels._replace(codes=codes, unmatched=rows["id"].filter(~matched).cast(pl.String), columns=columns)
 
 
+def _are_classes(cells: pl.Series) -> bool:
+    """They differ and repeat, as neither names nor a constant remark do."""
+    return words.holds_classes(cells.drop_nulls().n_unique(), cells.count(), len(cells))
+
+
 def labels_from_column(column: pl.Series) -> Labels:
     """A `column` with a label for each node."""
     return _coded(*_tidied(column))._replace(columns={"label": column.name})
@@ -221,5 +231,7 @@ def _tidied(column: pl.Series) -> tuple[pl.Series, list[str]]:
         notes.append("Among these regions, NA was taken for a class. Leave a cell empty where the label is unknown.")
     if written := [word for word in gaps if word]:
         notes.append(f"Taken for no label: {', '.join(written)}, in {column.is_in(written).sum():,} cell(s).")
+    if len(doubtful := classes.filter(classes.str.to_lowercase().is_in(_PERHAPS_NO_LABEL))):
+        notes.append(f"{doubtful.sort()[0]!r} was taken for a class. Leave a cell empty where the label is unknown.")
     column, joined = words.one_spelling(column.replace(gaps, None) if gaps else column)
     return column, notes + joined

@@ -7,10 +7,15 @@ import polars as pl
 from core.formats.options import DecimalMark
 from core.things.errors import InputError
 
-SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
-NO_VALUE = ["NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A", "?"]
+# In English, German, French, Spanish, Italian, Portuguese, Dutch and Russian.
+SPREADSHEET_ERRORS = [
+    "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
+    "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOM?", "#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!",
+    "#VALORE!", "#RIF!", "#VALOR!", "#N/B", "#DEEL/0!", "#WAARDE!", "#Н/Д", "#ДЕЛ/0!", "#ЗНАЧ!",
+]  # fmt: skip
+NO_VALUE = ["NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "#NA", "\\N", "?"]
 MISSING = [*NO_VALUE, "None", "-", "–", "—", "."]  # in a column of numbers; never in one of ids
-_CURRENCY = r"\p{Sc}"
+_CURRENCY = r"(?:\b(?:US|[ACR]))?\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR)\b"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(MARK\d{3})+"
 _POINTED, _COMMAS = _THOUSANDS.replace("MARK", r"\.") + "$", _THOUSANDS.replace("MARK", ",") + r"(\.\d*)?$"
 
@@ -34,7 +39,7 @@ class Notation:
         column = column.str.normalize("NFKC").str.replace_all("−", "-", literal=True)
         is_percent = column.str.ends_with("%").fill_null(False)
         if column.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:  # amounts in two are not comparable
-            column = column.str.replace(rf" ?{_CURRENCY} ?", "").str.replace(r"^\((.*)\)$", "-$1")
+            column = column.str.replace(rf" *(?:{_CURRENCY}) *", "").str.replace(r"^\((.*)\)$", "-$1")
         column = column.str.replace(r" ?%$", "").str.replace_all(r"(\d)[ '’](\d{3})", "$1$2")
         if (self.decimal or self._decimal_mark(column, name)) == "comma":
             column = column.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".", literal=True)

@@ -1,6 +1,7 @@
 """Pajek networks. NetworkX's reader skips the list sections and joins vertices that share a name."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
         lines = re.split(r"\r\n|\r|\n", data.decode())
     count, section, relation, matrix_row, first_column = 0, "", "", 0, 0
     names: dict[int, str] = {}
+    notes: list[str] = []
     links: list[tuple[int, int, float, bool, str]] = []  # ends, weight, whether directed, relation
     for number, line in enumerate(lines, 1):
         cells = [quoted or bare for quoted, bare in _TOKEN.findall(line)]
@@ -30,6 +32,7 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
             if cells[0].startswith("*"):
                 section, relation, matrix_row = cells[0][1:].lower(), _relation(cells[1:]), 0
                 if section in ("partition", "vector", "permutation") or (section == "vertices" and count):
+                    notes.append(f"Only the first network was read, up to line {number - 1}.")
                     break  # a project file goes on with other objects
                 if section == "vertices":
                     count, first_column = int(cells[1]), int(cells[2]) if len(cells) > 2 else 0
@@ -37,8 +40,9 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
             elif section == "vertices":
                 names[_vertex(cells[0], count)] = cells[1] if len(cells) > 1 and cells[1] else cells[0]
             elif section in ("arcs", "edges", "links"):
+                kind = cells.pop(0)[:-1] if cells[0].endswith(":") else relation  # a line may name its own
                 weight = float(cells[2]) if len(cells) > 2 and is_number(cells[2]) else 1.0
-                links.append((_vertex(cells[0], count), _vertex(cells[1], count), weight, section == "arcs", relation))
+                links.append((_vertex(cells[0], count), _vertex(cells[1], count), weight, section == "arcs", kind))
             elif section in ("arcslist", "edgeslist"):
                 links += [
                     (_vertex(cells[0], count), _vertex(cell, count), 1.0, section == "arcslist", relation)
@@ -59,7 +63,7 @@ def read_pajek(data: bytes, limits: Limits) -> EdgeTable:
             ) from None
     if not links:
         raise InputError("The Pajek file has no edges. It may be cut short.")
-    return _edge_table(count, first_column, names, links)
+    return replace(_edge_table(count, first_column, names, links), notes=notes)
 
 
 def _relation(cells: list[str]) -> str:

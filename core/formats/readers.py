@@ -14,11 +14,13 @@ from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
 from core.formats.gml import read_gml
 from core.formats.json_graphs import read_json_graph
-from core.formats.neighbours import could_list_neighbours, read_neighbours
+from core.formats.neighbour_cells import without_colons
+from core.formats.neighbours import check_not_metis, could_list_neighbours, read_neighbours
 from core.formats.options import Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.signs import binary_format, detect
 from core.formats.table import read_table, table_of
+from core.formats.triangle import read_triangle
 from core.formats.ucinet import read_dl
 from core.formats.wide import read_wide_table
 from core.formats.xml_graphs import read_xml_graph
@@ -70,7 +72,11 @@ def _read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTa
     wide = read_wide_table(data, limits) if is_plain else None
     if wide and not could_list_neighbours(wide) and (matrix := read_adjacency(wide, options)):
         return matrix
+    if options.format in (None, "adjlist") and not options.source and (lists := without_colons(data)):
+        data, options = lists, replace(options, format="adjlist")
     text = read_text(data, limits)
-    return read_neighbours(text, options, limits) or read_edge_list(
-        replace(table_of(text, limits), decimal=options.decimal), options
-    )
+    if options.format is None:
+        check_not_metis(text)
+    if edges := read_triangle(text, options) or read_neighbours(text, options, limits):
+        return edges
+    return read_edge_list(replace(table_of(text, limits), decimal=options.decimal), options)

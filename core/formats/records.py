@@ -53,6 +53,8 @@ class RecordGraph:
                 self.nodes = {names[node]: {"id": node, **record} for node, record in self.nodes.items()}
                 self.notes.append(f"The nodes are called by their `{attribute}`.")
                 return
+            if distinct:
+                self.notes.append(f"The nodes are not called by their `{attribute}`, since it repeats or is missing.")
 
     def edge_table(self, kind: str, options: ReadOptions, limits: Limits) -> EdgeTable:
         """As a file of this `kind`, with the edge attributes that `options` name, within `limits`."""
@@ -130,7 +132,10 @@ def add_edge_attributes(
 
     weights = [options.weight] if options.weight else _fitting(names, "weight")[:1]
     for name in set(weights) - {NO_COLUMN}:
-        weight = Notation(options.decimal, notes=edges.notes).numbers(column(name).fill_null("1"), name)
+        cells = column(name)
+        if count := cells.null_count():
+            edges.notes.append(f"{count:,} edge(s) have no `{name}`, and got a weight of 1.")
+        weight = Notation(options.decimal, notes=edges.notes).numbers(cells.fill_null("1"), name)
         if (bad := ~weight.is_finite().fill_null(False)).any():
             raise InputError(
                 f"Edge {(bad.arg_max() or 0) + 1} has a weight that is not a finite number. "

@@ -66,7 +66,8 @@ def is_rectangle(table: Table) -> bool:
     sample = table.spread(SAMPLE_ROWS)
     columns = [sample.numbers(index) for index in range(first, first + min(width, 2 * WIDEST_EDGE_LIST))]
     if width < 3:
-        return False
+        is_filled = width == 2 and first and len(table) > EDGE_COLUMNS and table.columns[0].is_unique().all()
+        return bool(is_filled) and all(column is not None and np.isin(column, (0, 1)).all() for column in columns)
     if any(column is None for column in columns) or (first and not table.columns[0].is_unique().all()):
         return width > EDGE_COLUMNS and _is_numbers_without_ids(sample, [1, 2] if has_corner else [0, 1])
     cells = np.nan_to_num(np.array(columns, float).T)

@@ -25,6 +25,7 @@ NOTICED = (
 )
 FEWEST_LOOPS = 3  # one or two may be roots, such as the head of a firm who is listed as their own manager
 CHANCE_FACTOR = 3  # a count within this factor of what chance gives is taken to be chance's
+SHORTER, FEWEST_APART = 0.1, 10  # the share and the number of the highest ids that only one column has
 
 
 def with_ends_apart(edges: EdgeTable, bipartite: bool | None, limits: Limits) -> EdgeTable:
@@ -60,20 +61,28 @@ def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, 
 
     Then a row has the same number twice by mere chance, Σᵢ outᵢ·inᵢ / m times in m rows. Among one kind of thing,
     loops are mostly absent or else abound. So as many as chance gives are refused, and any other case gets a note.
+    Columns without names must also end at clearly different numbers, since a random graph has such loops too.
     """
-    if not end_names or kinds_named(*end_names) != "unknown":
+    is_unnamed = all(len(name) < 2 for name in end_names)
+    if not is_unnamed and kinds_named(*end_names) != "unknown":
+        return []
+    looped = rows.source[rows.source == rows.target]
+    has_loops = len(np.unique(looped)) >= FEWEST_LOOPS
+    if is_unnamed and not has_loops:
         return []
     out, into = (np.bincount(ends, minlength=node_count) for ends in (rows.source, rows.target))
     if not (by_chance := (out * into).sum() / len(rows)):
         return []
-    columns, loops = " and ".join(end_names), len(np.unique(rows.source[rows.source == rows.target]))
-    loop_rows = np.count_nonzero(rows.source == rows.target)
-    if loops >= FEWEST_LOOPS and by_chance / CHANCE_FACTOR <= loop_rows <= by_chance * CHANCE_FACTOR:
+    columns = " and ".join(end_names) or "the two columns"
+    is_chance = has_loops and by_chance / CHANCE_FACTOR <= len(looped) <= by_chance * CHANCE_FACTOR
+    last = sorted(int(np.flatnonzero(degree)[-1]) + 1 for degree in (out, into))
+    if is_chance and (not is_unnamed or last[1] - last[0] >= max(SHORTER * last[1], FEWEST_APART)):
         raise InputError(
-            f"{columns} share numbers, and may count different things. Set bipartite=true if they do, "
+            f"The numbers in {columns} may count different things. Set bipartite=true if they do, "
             "or bipartite=false if a number means the same node in both."
         )
-    return [f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."]
+    note = f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."
+    return [note] * (is_chance or not is_unnamed)
 
 
 def marked_sides(attributes: Iterable[pl.Series]) -> dict[str, Ints]:

@@ -14,6 +14,7 @@ _BINARY: list[tuple[Format, bytes]] = [
     ("parquet", rb"PAR1\x15"),
     ("npz", rb"\x93NUMPY"),
     ("mat", rb"MATLAB 5\.0 MAT-file"),
+    ("mat", rb"(?s)[\0-\x34]\0\0\0.{8}[\0\1]\0\0\0[\2-\x40]\0\0\0[A-Za-z]\w*\0"),  # version 4 has only a header
 ]
 _TEXT: list[tuple[Format, bytes]] = [
     ("mtx", rb"\A\s*%%?MatrixMarket"),
@@ -56,6 +57,7 @@ _FOREIGN_TEXT = {
     rb"\s*<(\?xml|!doctype|html|svg|rdf:)": "a web page, or XML that is not GraphML, GEXF or XGMML. "
     "If it was downloaded, fetch the raw file.",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file that it stands for.",
+    rb"# Created by Octave": "a text file of Octave. Save it with save('-v7', …).",
     rb"\s*nodedef>": f"a GUESS (.gdf) file. {_AS_GRAPH}",
     rb"\s*\(tlp\b": f"a Tulip (.tlp) file. {_AS_GRAPH}",
     rb"\s*\*(node|tie) (data|properties)": f"a NetDraw (.vna) file. {_AS_GRAPH}",

@@ -54,18 +54,9 @@ def excel_cells(data: bytes, limits: Limits, wanted: str | None) -> tuple[pl.Dat
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some writers state them wrongly
-    names = [
-        sheet.title
-        for sheet in book.worksheets
-        if any(any(row) for row in sheet.iter_rows(max_row=PROBED_ROWS, values_only=True))
-    ]
-    likely = (
-        [name for name in names if name == wanted]
-        if wanted
-        else names
-        if len(names) < 2
-        else [n for n in names if words.plain(n).startswith(("edge", "link"))]
-    )
+    widths = {sheet.title: width for sheet in book.worksheets if (width := _top_width(sheet))}
+    names = list(widths)
+    likely = [name for name in names if name == wanted] if wanted else _likely_sheets(widths)
     if len(likely) != 1:
         raise InputError(
             f"The workbook has these sheets with data: {', '.join(names) or 'none'}. "
@@ -80,7 +71,20 @@ def excel_cells(data: bytes, limits: Limits, wanted: str | None) -> tuple[pl.Dat
         )
     padded = [row + [None] * (width - len(row)) for row in rows]
     cells = pl.DataFrame(padded, schema={str(k): pl.String for k in range(width)}, orient="row")
-    return cells, f"The sheet is {likely[0]!r}."
+    others = [name for name in names if name != likely[0]]
+    return cells, f"The sheet is {likely[0]!r}." + f" Other sheets: {', '.join(others[:20])}." * bool(others)
+
+
+def _top_width(sheet: Any) -> int:
+    """The most filled cells in one of the first rows."""
+    rows = sheet.iter_rows(max_row=PROBED_ROWS, values_only=True)
+    return max((sum(cell not in (None, "") for cell in row) for row in rows), default=0)
+
+
+def _likely_sheets(widths: dict[str, int]) -> list[str]:
+    """A sheet of one column beside a wider one holds remarks."""
+    tables = [name for name, width in widths.items() if width > 1] or list(widths)
+    return tables if len(tables) < 2 else [name for name in tables if words.plain(name).startswith(("edge", "link"))]
 
 
 def _cell_text(value: Any) -> str | None:

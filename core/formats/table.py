@@ -16,6 +16,7 @@ from core.things.arrays import Floats
 from core.things.errors import InputError
 
 TOP = 30  # rows in which a header is looked for
+FEWEST_COUNTED = 10  # rows, for their number to stand above them by no accident
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Table:
     def head(self, count: int) -> "Table":
         """The first `count` rows."""
         return replace(self, columns=[column.head(count) for column in self.columns], lines=self.lines.head(count))
+
+    def filtered(self, kept: pl.Series) -> "Table":
+        """The rows for which `kept` is true."""
+        return replace(self, columns=[column.filter(kept) for column in self.columns], lines=self.lines.filter(kept))
 
     def spread(self, count: int) -> "Table":
         """About `count` rows at even distances."""
@@ -193,20 +198,24 @@ def _trimmed(cells: pl.DataFrame, table: Table, width: int | None, *, spaced: bo
     if all(cells.null_count().row(0)[1:]):
         cells = cells.filter(~pl.all_horizontal(pl.exclude("line").is_null()))
     top = [list(row[1:]) for row in cells.head(TOP).iter_rows()]
-    titles = _title_rows(top, spaced)
+    has_size = _begins_with_its_size(cells.drop("line"))
+    titles = 1 if has_size else _title_rows(top, spaced)
     lines, *columns = cells[titles:].get_columns()
     while len(columns) > 1 and columns[-1].null_count() == len(lines):
         columns.pop()
     while len(columns) > 1 and columns[0].null_count() == len(lines):
         columns.pop(0)
-    notes = [*table.notes, *[f"{titles} line(s) above the table were taken for a title."] * bool(titles)]
+    above = "its size" if has_size else "a title"
+    notes = [*table.notes, *[f"{titles} line(s) above the table were taken for {above}."] * bool(titles)]
     table = replace(table, columns=columns, lines=lines, notes=notes)
 
     row = table.first_row
     if len(columns) > 2 and len(table) > 1 and row[-1] is None and all(row[:-1]) and columns[-1].null_count() == 1:
         labels = columns[0][1:]  # R's write.table leaves out the corner cell
-        if labels.to_list()[: len(row)] == row[:-1] or (
-            len(labels) > 3 and labels.head(TOP).to_list() == [str(k + 1) for k in range(min(len(labels), TOP))]
+        are_counted = labels.head(TOP).to_list() == [str(k + 1) for k in range(min(len(labels), TOP))]
+        heads_numbers = not any(map(words.is_number, row)) and all(map(words.is_number, (c[1] for c in columns[1:])))
+        if labels.head(len(row)).to_list() == row[:-1] or (
+            len(labels) > 3 and (are_counted or (heads_numbers and len(row) > 3 and labels.is_unique().all()))
         ):
             return replace(table.with_header(), names=["", *map(str, row[:-1])])
     if width is not None:
@@ -223,6 +232,17 @@ def _trimmed(cells: pl.DataFrame, table: Table, width: int | None, *, spaced: bo
     return table
 
 
+def _begins_with_its_size(cells: pl.DataFrame) -> bool:
+    """Whether the first row counts those below it, perhaps after the number of nodes."""
+    *nodes, rows = [cell for cell in cells.row(0) if cell is not None]
+    if rows != str(len(cells) - 1) or len(cells) <= FEWEST_COUNTED or len(nodes) > 2 or len(set(nodes)) > 1:
+        return False
+    if not nodes:
+        return cells.width > 1
+    ids = pl.concat(cells[1:, :2].get_columns()).cast(pl.Int64, strict=False)
+    return nodes[0].isdecimal() and not ids.null_count() and ids.to_numpy().max() <= float(nodes[0])
+
+
 def _title_rows(top: list[list[str | None]], spaced: bool) -> int:
     filled = [[cell for cell in row if cell is not None] for row in top]
     usual = int(np.median([len(row) for row in filled]) + 0.5)
@@ -230,7 +250,7 @@ def _title_rows(top: list[list[str | None]], spaced: bool) -> int:
         elsewhere = {cell for other in top[:index] + top[index + 1 :] for cell in other}
         if (
             len(filled[index]) >= max(usual - 1, 2)
-            and words.look_like_names(row)
+            and (words.look_like_names(row) or (index and words.ID.fullmatch(words.plain(row[0]))))
             and not elsewhere & set(filled[index])
         ):
             later = {cell for other in filled[index:] for cell in other}

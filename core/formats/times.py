@@ -7,6 +7,7 @@ import polars as pl
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = (
     r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/]\d{1,2}[-/](\d{2}|\d{4})|\d{1,2}\.\d{1,2}\.(\d{2}|\d{4})"
+    r"|(19|20)\d\d[ -]?(q[1-4]|w[0-5]\d)|q[1-4][ -](19|20)\d\d"
     rf"|(19|20)\d\d[-/](0[1-9]|1[0-2])|(\d{{1,2}}[ -])?{_MONTH}\.?[ -](\d{{1,2}},? )?\d{{2,4}}"
 )
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[+-]\d\d:?(\d\d)?))?"
@@ -15,6 +16,7 @@ _WRITTEN = re.compile(
 )
 # 2021, 202103, 20210304, and so on to the second.
 _DIGITS = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?)?)?(\.0)?")
+_GROUPED = re.compile(r"\d{1,3}([,. ]\d{3}){3,}")  # as a spreadsheet shows a large number
 UNIX_TIMES = 3e8, 2.2e9  # seconds: from 1979 to 2039. Large amounts seldom all lie in so narrow a range
 UNIX_UNITS = 1, 1e3, 1e6, 1e9
 SAMPLE = 100  # cells, at the least
@@ -38,6 +40,8 @@ def are_written_times(column: pl.Series) -> bool:
 def are_times(column: pl.Series) -> bool:
     """Whether `column` holds times: as text, as Unix time, or as the digits of a year or a date."""
     cells = _sample(column)
+    if cells and _GROUPED.fullmatch(cells[0]):
+        cells = [re.sub(r"\D", "", cell) for cell in cells]
     try:
         first, last = min(map(float, cells)), max(map(float, cells))
     except ValueError:

@@ -80,7 +80,8 @@ def first_with_classes(columns: list[pl.Series]) -> int:
 
 
 def _class_key(name: str, *, keeps_codes: bool) -> str:
-    key = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
+    key = " ".join(unicodedata.normalize("NFKC", name).split())
+    key = re.sub(r"^(-?\d+)(\.0+|,00?)$|(?<=[^\W\d]{2})\.$", r"\1", key)
     return key if keeps_codes and len(key) <= 2 else key.casefold()
 
 
@@ -99,7 +100,7 @@ def respelled(names: list[str], usual: list[str]) -> list[str]:
 
 
 def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
-    """Categories that differ only in spacing, Unicode form, letter case or a final .0 take their commonest spelling.
+    """Categories that differ only in spacing, Unicode form, letter case or a final . or .0 take the usual spelling.
 
     Short codes, such as the genotypes `Aa` and `aa`, keep their case. Returns `column`, and a note on what changed.
     """
