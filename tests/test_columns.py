@@ -144,7 +144,7 @@ def test_a_header_is_unlike_the_ids_below_it(header):
 
 
 def test_a_first_row_that_could_be_either_is_refused():
-    content = lines([("Coach", "Trainee"), *STAFF])
+    content = lines([("Teller", "Hearer"), *STAFF])
     assert [len(rows(content, **options)) for options in offered(content)] == [4, 5]
 
 

@@ -9,7 +9,7 @@ from core.formats.table import Table
 
 SAMPLE_BYTES, SAMPLE_ROWS, FEWEST_LINES = 20_000, 200, 3
 NEARLY_ALL, MOST, SOME = 0.9, 0.5, 0.2
-_HEAD = rb"([^\s,;:#%][^\t\n,;:]*+):(?:[ \t]++|(?=\r?$))"
+_HEAD = rb"([^\s,;:#%][^\t\n,;:{]*+):(?:[ \t]++|(?=\r?$))"
 _WRAPPING = " []{}()'\""
 
 

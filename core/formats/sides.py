@@ -9,6 +9,7 @@ import polars as pl
 
 from core.formats.colouring import CONVINCING_CYCLES, Colouring
 from core.formats.edge_table import EdgeTable
+from core.formats.ends import FEW_VALUES
 from core.formats.ids import number_nodes
 from core.formats.kinds import kinds_named
 from core.formats.options import Limits
@@ -61,7 +62,7 @@ def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, 
 
     Then a row has the same number twice by mere chance, Σᵢ outᵢ·inᵢ / m times in m rows. Among one kind of thing,
     loops are mostly absent or else abound. So as many as chance gives are refused, and any other case gets a note.
-    Columns without names must also end at clearly different numbers, since a random graph has such loops too.
+    Columns without names must also look like ratings to be refused, since a random graph has such loops too.
     """
     is_unnamed = all(len(name) < 2 for name in end_names)
     if not is_unnamed and kinds_named(*end_names) != "unknown":
@@ -75,14 +76,20 @@ def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, 
         return []
     columns = " and ".join(end_names) or "the two columns"
     is_chance = has_loops and by_chance / CHANCE_FACTOR <= len(looped) <= by_chance * CHANCE_FACTOR
-    last = sorted(int(np.flatnonzero(degree)[-1]) + 1 for degree in (out, into))
-    if is_chance and (not is_unnamed or last[1] - last[0] >= max(SHORTER * last[1], FEWEST_APART)):
+    if is_chance and (not is_unnamed or _look_like_ratings(rows)):
         raise InputError(
             f"The numbers in {columns} may count different things. Set bipartite=true if they do, "
             "or bipartite=false if a number means the same node in both."
         )
     note = f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."
-    return [note] * (is_chance or not is_unnamed)
+    return [note] if is_chance or not is_unnamed else []
+
+
+def _look_like_ratings(rows: Edges) -> bool:
+    """They have a few different weights, and one column's numbers end well before the other's."""
+    shorter, longer = sorted((int(rows.source.max()), int(rows.target.max())))
+    has_few_weights = rows.weight is not None and len(np.unique(rows.weight)) <= FEW_VALUES
+    return has_few_weights and longer - shorter >= max(SHORTER * longer, FEWEST_APART)
 
 
 def marked_sides(attributes: Iterable[pl.Series]) -> dict[str, Ints]:
