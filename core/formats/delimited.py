@@ -28,6 +28,7 @@ class Text(NamedTuple):
     widths: Counter[int]  # how many of the first lines have each number of cells
     lines: list[str]  # the first ones that are not blank
     comments: list[str]  # those above the first row
+    line_count: int
 
     @property
     def width(self) -> int:
@@ -47,7 +48,7 @@ def read_text(data: bytes, limits: Limits) -> Text:
         data = re.sub(rb"\r+\n", b"\n", data) if b"\r\r\n" in data else data.replace(b"\r\n", b"\n")
         data = data if b"\n" in data.rstrip() else data.replace(b"\r", b"\n")
     data = data.rstrip(b"\x1a")
-    line_count = data.count(b"\n")
+    line_count = _count_lines(data)
     limits.check("edges", line_count - SAMPLE_LINES, f"The file has {line_count:,} lines")
     if data.startswith(b"```"):  # copied from a chat or a README
         data = re.sub(rb"(?m)^```.*", b"", data)
@@ -64,15 +65,15 @@ def read_text(data: bytes, limits: Limits) -> Text:
     ):  # under Markdown's header
         data = data[: rule.start()] + data[rule.end() :]
 
-    lines = _first_lines(data, 50 * SAMPLE_LINES)
-    separator, widths = _separator([line for line in lines if not _COMMENT.match(line)][:SAMPLE_LINES])
+    lines = first_lines(data, 50 * SAMPLE_LINES)
+    separator, widths = _separator(list(itertools.islice(itertools.filterfalse(_COMMENT.match, lines), SAMPLE_LINES)))
     width = widths.most_common(1)[0][0]
     comments = list(itertools.takewhile(lambda line: _COMMENT.match(line) or line[0] in "#%", lines))
     # `#tag` can be a node's name, and `#source` a column's.
     rows = (k for k, line in enumerate(comments) if not _COMMENT.match(line) and len(_split(line, separator)) == width)
     comments = comments[: next((k for k in rows if not any(map(_COMMENT.match, comments[k : k + 3]))), None)]
     data = _with_quotes_in_order(_without_padding(_without_comments(data, separator, comments), separator), separator)
-    return Text(data, separator, widths, _first_lines(data, 100 * SAMPLE_LINES), comments)
+    return Text(data, separator, widths, first_lines(data, len(comments) + 2 * SAMPLE_LINES), comments, line_count)
 
 
 def note_on_separator(separator: str) -> str:
@@ -86,7 +87,7 @@ def read_grid(text: Text, limits: Limits) -> pl.DataFrame:
     limits.check(
         "columns", widest, f"A line has {widest:,} cells (note that curl -d drops line ends; use --data-binary)"
     )
-    columns, line_count = widest + 1, data.count(b"\n")  # one to spare, to notice a row that is too long
+    columns, line_count = widest + 1, text.line_count  # one to spare, to notice a row that is too long
     size = columns * line_count
     limits.check("unpacked_bytes", size, f"{widest:,} columns on {line_count:,} lines make {size:,} cells")
     header = separator.join(map(str, range(columns))).encode() + b"\n"
@@ -97,15 +98,22 @@ def read_grid(text: Text, limits: Limits) -> pl.DataFrame:
     return cells
 
 
-def _first_lines(data: bytes, count: int) -> list[str]:
-    """Those that are not blank. A quoted cell stays on one line."""
+def _count_lines(data: bytes) -> int:
+    """In pieces that fit the cache, NumPy is several times as fast as `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    pieces = (codes[start : start + SAMPLE_BYTES] for start in range(0, len(codes), SAMPLE_BYTES))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+
+
+def first_lines(data: bytes, count: int) -> list[str]:
+    """Those among the first `count` of `data` that are not blank. A quoted cell stays on one line."""
     sample = data[:SAMPLE_BYTES]
     if b'"' in sample and any(line.count(b'"') % 2 for line in sample.split(b"\n", SAMPLE_LINES)[:SAMPLE_LINES]):
         cell = rb"(?m)(?<![^\n,;\t|])" + _QUOTED_CELL + rb"(?=[,;\t|]|$)"
         sample = re.sub(cell, lambda match: match[0].replace(b"\n", b" "), sample)
     lines = sample.decode(errors="ignore").split("\n", count)
     whole = lines[:-1] if len(data) > SAMPLE_BYTES else lines[:count]
-    return [line for line in whole or lines if line.strip()]
+    return list(filter(str.strip, whole or lines))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -186,7 +194,7 @@ def _without_padding(data: bytes, separator: str) -> bytes:
         return data.replace(b"\n ", b"\n").lstrip(b" ")
     if separator == "\t" and b" " in data:  # a line of numbers whose tab was retyped as a space
         data = re.sub(rb"(?m)^(\d+) +(\d+)$", rb"\1\t\2", data) if re.search(rb"(?m)^\d+\t\d+$", data[:2000]) else data
-    if b'"' in data and (b' "' in data or b'" ' in data):
+    if b'"' in data and b" " in data and (b' "' in data or b'" ' in data):
         edge = re.escape(separator).encode()
         return re.sub(rb"(?m)(?:^|(?<=" + edge + rb')) *+("(?:[^"]|"")*+") *+(?![^\n' + edge + rb"])", rb"\1", data)
     return data

@@ -51,9 +51,10 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
     table, declared = split_export(table.without_row_numbers())
     parts = _parts(table, options)
     listed = table.columns[parts["source"]]
-    if lists := with_a_row_for_each_target(table, parts["source"], parts["target"]):
+    is_open = options.format != "edgelist"
+    if lists := is_open and with_a_row_for_each_target(table, parts["source"], parts["target"]):
         table = lists
-    elif options.format != "edgelist" and not options.source:
+    elif is_open and not options.source:
         _check_not_zeros_and_ones(table, parts)
     is_sif = table.names is None and [parts.get(part) for part in ("source", "label", "target")] == [0, 1, 2]
     edges = EdgeTable(

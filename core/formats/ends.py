@@ -39,7 +39,12 @@ class Column:
     @cached_property
     def cells(self) -> list[str | None]:
         """The sample as text, in which 2.0 is 2."""
-        return [None if cell is None else str(cell).removesuffix(".0") for cell in self.sample.to_list()]
+        return _as_text(self.sample)
+
+    @cached_property
+    def top(self) -> list[str | None]:
+        """The first of the `cells`, which often spare a look at the rest."""
+        return _as_text(self.sample.head(TOP_ROWS // 10))
 
     @cached_property
     def counts(self) -> Counter[str | None]:
@@ -49,12 +54,12 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """With a decimal point or comma, or without."""
-        return all(map(words.is_number, filter(None, self.cells[: TOP_ROWS // 10])))
+        return all(map(words.is_number, filter(None, self.top)))
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether it holds whole numbers."""
-        return all(cell and cell.lstrip("-").isdigit() for cell in self.counts)
+        return all(map(_is_whole, self.top)) and all(map(_is_whole, self.counts))
 
     @cached_property
     def is_time(self) -> bool:
@@ -78,6 +83,14 @@ class Column:
         """Whether each of the `keys`, many of which repeat, always has the same cell here, or among the `values`."""
         distinct = len(set(keys))
         return 2 * distinct <= len(keys) and len(set(zip(keys, values or self.cells, strict=True))) == distinct
+
+
+def _as_text(cells: pl.Series) -> list[str | None]:
+    return cells.cast(pl.String).str.strip_suffix(".0").to_list()
+
+
+def _is_whole(cell: str | None) -> bool:
+    return cell is not None and cell.lstrip("-").isdigit()
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,6 +232,8 @@ def has_clear_ends(table: Table) -> bool:
 
 
 def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
+    if all(column.is_numeric and not column.is_whole for column in columns[2:]):
+        return usual
     if not (pairs := _fitting_pairs(columns)):
         return _of_two_sides(columns, usual)
     best = pairs[0]

@@ -103,6 +103,8 @@ def without_later_headers(table: Table) -> Table:
     if len(table.columns) < 2 or any(column.dtype != pl.String for column in table.columns):
         return table
     spellings = _spellings([*names[:FIRST_COLUMNS], "source", "from"])
+    if not (table.columns[place] >= min(spellings)).any():  # digits sort before letters, and this test is quick
+        return table
     suspect = table.columns[place].is_in(spellings).fill_null(False)
     if not (suspect := suspect & table.columns[0].is_null() if place else suspect).any():
         return table

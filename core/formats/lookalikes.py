@@ -4,7 +4,6 @@ import polars as pl
 
 from core.formats.notation import NO_VALUE, SPREADSHEET_ERRORS
 
-_IRREGULAR = r"[^ -~]|^ | $|  "
 _ROUNDED = r"^\d\.\d{1,5}E\+\d\d$"  # Excel keeps six digits of a long number
 STRAY_SHARE = 0.1  # of the ids, at the most
 SAMPLE = 200
@@ -16,7 +15,7 @@ def as_seen(ids: pl.Series) -> pl.Series:
 
 
 def _irregular(ids: pl.Series) -> pl.Series:
-    return ids.filter(ids.str.contains(_IRREGULAR))
+    return ids.filter(ids.str.contains(r"[^ -~]|^ | $|  "))
 
 
 def as_in_graph(ids: pl.Series, keys: pl.Series) -> tuple[pl.Series, list[str]]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from core.formats import words
 from core.formats.content import reading
-from core.formats.delimited import Text, note_on_separator
+from core.formats.delimited import Text, first_lines, note_on_separator
 from core.formats.edge_table import EdgeTable
 from core.formats.notation import NO_VALUE
 from core.formats.options import Limits, ReadOptions
@@ -102,8 +102,11 @@ def _likely_kind(text: Text, separator: str) -> _Kind | None:
         return None
     if any(words.is_number(cell) and not cell.isdigit() for row in rows[:TOP_LINES] for cell in row[2:5]):
         return None
-    heads = [head for line in text.lines[:MORE_LINES] if (head := line.partition(separator)[0])]
-    return "adjlist" if len(set(heads)) >= (NEARLY_ALL if len(widths) > 1 else 1) * len(heads) else None
+    for count in (SAMPLE_LINES, MORE_LINES):
+        heads = [head for line in first_lines(text.data, count) if (head := line.partition(separator)[0])]
+        if len(set(heads)) < (NEARLY_ALL if len(widths) > 1 else 1) * len(heads):
+            return None
+    return "adjlist"
 
 
 def _could_be_relations(cells: list[str], rows: list[list[str]]) -> bool:
@@ -204,5 +207,5 @@ def check_not_metis(text: Text) -> None:
     sizes = text.lines[0].split() if text.lines and len(text.widths) >= RAGGED else []
     if len(sizes) == 2 and all(size.isdecimal() and len(size) < 12 for size in sizes):
         node_count, edge_count = map(int, sizes)
-        if node_count <= text.data.count(b"\n") and len(text.data.split()) == 2 + 2 * edge_count:
+        if node_count <= text.line_count and len(text.data.split()) == 2 + 2 * edge_count:
             raise InputError("This is a METIS graph file. Export the graph as GraphML, or its edges as CSV.")

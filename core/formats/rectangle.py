@@ -28,7 +28,7 @@ def with_column_names(table: Table, header: bool | None) -> Table:
     has_corner = corner is None and table.columns[0].null_count() == 1
     # pandas numbers the columns, or heads those of a pivot table by sorted ids.
     numbers = np.array([int(cell) for cell in cells if cell and cell.isascii() and cell.isdigit() and len(cell) < 19])
-    rises = len(numbers) == len(cells) and (np.diff(numbers) > 0).all()
+    rises = len(numbers) == len(cells) > 1 and (np.diff(numbers) > 0).all()
     is_numbered = rises and (len(cells) > EDGE_COLUMNS or _counts_up(numbers) or is_kind(corner))
     return table.with_header() if header or is_worded or has_corner or is_numbered else table
 

@@ -82,14 +82,14 @@ def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, 
             "or bipartite=false if a number means the same node in both."
         )
     note = f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."
-    return [note] if is_chance or not is_unnamed else []
+    return [note] if (is_chance and not end_names) or not is_unnamed else []
 
 
 def _look_like_ratings(rows: Edges) -> bool:
     """They have a few different weights, and one column's numbers end well before the other's."""
     shorter, longer = sorted((int(rows.source.max()), int(rows.target.max())))
-    has_few_weights = rows.weight is not None and len(np.unique(rows.weight)) <= FEW_VALUES
-    return has_few_weights and longer - shorter >= max(SHORTER * longer, FEWEST_APART)
+    ends_before = longer - shorter >= max(SHORTER * longer, FEWEST_APART)
+    return ends_before and rows.weight is not None and len(np.unique(rows.weight)) <= FEW_VALUES
 
 
 def marked_sides(attributes: Iterable[pl.Series]) -> dict[str, Ints]:
