@@ -104,6 +104,24 @@ def test_a_bad_file_is_explained_beside_it(page, embedded):
     expect(page.locator("[data-error=graph]")).to_contain_text("line 3")
 
 
+def test_following_advice_and_seeing_how_the_files_were_read(page, embedded):
+    page.expected_status = 422
+    page.goto(embedded.url)
+    choose(
+        page, "graph", b"".join(b"1600000000,%s\n" % row for row in KARATE.splitlines()[1:]).decode().encode("utf-16")
+    )
+    expect(page.locator("[data-error=graph]")).to_contain_text("encoding=utf-16")
+    page.locator("details:has([name=encoding])").evaluate("details => details.open = true")
+    page.get_by_label("Encoding").fill("utf-16")
+    page.get_by_label("Encoding").blur()
+    expect(page.locator("#reading")).to_contain_text("The ends are column 2 and column 3")
+    page.get_by_role("radio", name="Classify").check()
+    choose(page, "known", "node,club\n1,Café\n2,NA\n34,Thé\n".encode("utf-16"))
+    run(page, "32 nodes labelled from 2 known")
+    for note in ("The ends are column 2 and column 3", "Taken for no label: NA"):
+        expect(page.locator("#report .reading")).to_contain_text(note)
+
+
 def test_cancelling(page, embedded):
     page.goto(embedded.url)
     page.get_by_role("button", name="Planted groups").click()

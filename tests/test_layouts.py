@@ -96,6 +96,14 @@ def test_a_complete_graphs_adjacency_list_is_no_triangle():
     assert len(rows(written(lambda file: nx.write_adjlist(nx.complete_graph(9), file)))) == 36
 
 
+def test_three_weighted_edges_are_no_matrix():
+    assert rows("1,2,3\n2,3,3\n3,4,1\n") == [("1", "2", 3), ("2", "3", 3), ("3", "4", 1)]
+
+
+def test_lists_in_cells_can_be_kept_whole():
+    assert len(rows(LAYOUTS["a cell of neighbours"], format="edgelist")) == len(GRAPH)
+
+
 def test_names_with_commas_and_colons_are_no_lists():
     for edges in ([(f"Ash, {a}", f"Ash, {b}") for a, b in EDGES], [(f"{k}: a", f"{k + 1}: a") for k in range(9)]):
         assert pairs(rows(lines(edges, "\t"))) == pairs(edges)

@@ -11,7 +11,7 @@ from core.formats.edge_table import EdgeTable
 from core.formats.matrix import CONVINCING_ENTRIES, matrix_edges, without_gaps
 from core.formats.notation import MISSING
 from core.formats.options import NO_COLUMN, ReadOptions
-from core.formats.rectangle import has_row_names, is_rectangle, row_and_column_names, with_column_names
+from core.formats.rectangle import EDGE_COLUMNS, has_row_names, is_rectangle, row_and_column_names, with_column_names
 from core.formats.table import TOP, Table, unread_cells
 from core.things.arrays import Floats
 from core.things.errors import InputError
@@ -27,7 +27,9 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
     table = _with_marks_as_numbers(table)
     if forced or len(table) <= width + 3 or (width > 4 and table.first_row[0] is None):
         named = table if table.names is not None else table.with_header()
-        edges = _with_names_on_both_sides(named, options.bipartite) or _without_row_names(table, named, forced)
+        could_be_edge = table.names is None and width <= EDGE_COLUMNS and words.is_number(table.first_row[0])
+        edges = _with_names_on_both_sides(named, options.bipartite) if forced or not could_be_edge else None
+        edges = edges or _without_row_names(table, named, forced)
     if not edges:
         named = with_column_names(table, options.header)
         names_a_column = {options.target, options.weight, options.label} - {None, NO_COLUMN}
