@@ -1,6 +1,7 @@
 """The many ways to lay out one graph all give that graph, or a refusal whose advice does."""
 
 import json
+import re
 
 import networkx as nx
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 from core.api import InputError
 from tests.calls import ok
 from tests.readings import lines, notes, offered, pairs, read, rows, sample_graph
+from tests.test_formats import damaged
 from tests.writers import written
 
 GRAPH = sample_graph(name="n{}".format)
@@ -50,6 +52,7 @@ LAYOUTS = {
     "tuples": "".join(f"({a}, {b}),\n" for a, b in EDGES),
     "joined by pandas": pd.DataFrame(EDGES[:70]).to_csv() + pd.DataFrame(EDGES[70:]).to_csv(),
     "triples": lines([("subject", "predicate", "object"), *((a, "knows", b) for a, b in EDGES)]),
+    "fenced": f"```json\n{json.dumps({'edges': EDGES})}\n```\n",
     "JSON lists": json.dumps(nx.to_dict_of_lists(GRAPH)),
     "JSON maps": json.dumps(nx.to_dict_of_dicts(GRAPH)),
     "JSON adjacency": json.dumps(nx.adjacency_data(GRAPH)),
@@ -190,8 +193,12 @@ def test_an_odd_id_stays_and_is_pointed_out(row, note):
 
 
 def test_ids_that_look_alike_stay_apart_and_are_pointed_out():
-    content = "from,to\nAnn Ash,Bob\nAnn\xa0Ash,Bob\n"
+    content = "from,to\nZoë,Bob\nZoe\u0308,Bob\n"
     assert (read(content).graph.node_count, "only in spacing" in notes(content)) == (3, True)
+
+
+def test_a_no_break_space_makes_no_second_node():
+    assert rows("from,to\nAnn Ash,Bob\nAnn\xa0Ash,Cyd\xa0Fox\n") == [("Ann Ash", "Bob"), ("Ann Ash", "Cyd\xa0Fox")]
 
 
 def test_a_quote_that_begins_a_cell():
@@ -206,6 +213,21 @@ def test_a_sheet_of_remarks_is_passed_over():
 
     assert pairs(rows(written(write))) == pairs(EDGES)
     assert "Other sheets: About" in notes(written(write))
+
+
+def test_matrix_market_with_old_line_ends():
+    assert rows("%%MatrixMarket matrix coordinate pattern symmetric\r2 2 1\r2 1\r") == [("1", "2")]
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, *NUMBERED_LAYOUTS])
+def test_damage_gives_a_graph_or_a_refusal_in_words(layout):
+    content, rng = (LAYOUTS | NUMBERED_LAYOUTS)[layout], np.random.default_rng(0)
+    for _ in range(12):
+        try:
+            message = notes(damaged(content.encode() if isinstance(content, str) else content, rng))
+        except InputError as refusal:
+            message = str(refusal)
+        assert not re.search(r"<class|object at|Error|dtype", message)
 
 
 def test_metis_is_named():

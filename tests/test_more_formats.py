@@ -352,6 +352,8 @@ def archive_of(name):
         (archive_of("graph/data.pkl"), "PyTorch"),
         (b"nodedef>name VARCHAR\na\nedgedef>node1 VARCHAR,node2 VARCHAR\na,a\n", "GUESS"),
         (b"c a remark\np edge 2 1\ne 1 2\n", "DIMACS"),
+        (b'// mine\n{"edges": [[1, 2]]}', "JSON with a comment"),
+        (b"a,b\nb,c\0\n", "Line 2 holds a NUL"),
         (b"1 Ann\n2 Bob\n#\n1 2\n", "Trivial Graph Format"),
         (b'[{"a": 1, "b": 2}]', "`source` and `target`"),
         (b'{"edges": [["a", null]]}', "lacks a node id"),

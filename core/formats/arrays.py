@@ -67,7 +67,8 @@ def _chosen_name(arrays: dict[str, Any], usual: re.Pattern[str], wanted: str | N
 
 
 def _matrix_market(data: bytes, limits: Limits) -> sparse.coo_array | Array:
-    data = re.sub(rb"(?i)\A\s*%%?MatrixMarket", b"%%MatrixMarket", data).rstrip() + b"\n"
+    data = re.sub(rb"(?i)\A\s*%%?MatrixMarket", b"%%MatrixMarket", data).rstrip()
+    data = (data if b"\n" in data else data.replace(b"\r", b"\n")) + b"\n"
     if b"\0" in data:
         raise ValueError("it holds zero bytes")
     rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(data))

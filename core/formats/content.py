@@ -76,7 +76,8 @@ def unpack(data: bytes, limits: Limits, encoding: str | None = None, notes: list
         data = _as_utf8(data, encoding)
     if not data or data.isspace() or data == BOM:
         raise InputError("The file is empty. With curl, send it as -F name=@file or --data-binary @file.")
-    return data.removeprefix(BOM)
+    data = data.removeprefix(BOM)
+    return re.sub(rb"(?m)^```.*", b"", data) if data.startswith(b"```") else data  # copied from a chat or a README
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:

@@ -38,7 +38,10 @@ class Text(NamedTuple):
 
 def read_text(data: bytes, limits: Limits) -> Text:
     """`data` within `limits`, with its separator told from the content."""
-    if b"\0" in data:
+    if (zero := data.find(b"\0")) >= 0:
+        if b"\n" in data[:zero] and not re.search(rb"[\1-\10]", data[:zero]):
+            line = data.count(b"\n", 0, zero) + 1
+            raise InputError(f"Line {line} holds a NUL character, which is no text. Remove it.")
         raise InputError(f"The file is not UTF-8 text, nor of a format that Cavity reads. {SET_ENCODING}")
     if not data.isascii():
         with reading("table"):
@@ -50,8 +53,6 @@ def read_text(data: bytes, limits: Limits) -> Text:
     data = data.rstrip(b"\x1a")
     line_count = _count_lines(data)
     limits.check("edges", line_count - SAMPLE_LINES, f"The file has {line_count:,} lines")
-    if data.startswith(b"```"):  # copied from a chat or a README
-        data = re.sub(rb"(?m)^```.*", b"", data)
     if data[:4].lower() == b"sep=":  # Excel's hint
         data = data[data.find(b"\n") :]
     if re.search(rb" \{('.*)?\}$", data[:1000], re.MULTILINE):  # NetworkX's write_edgelist

@@ -32,7 +32,8 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
     """What `table` says of a graph, with its columns chosen by `options`, by their names, or by what they hold."""
     if len(table) == 1 and len(table.columns) > 4 and table.names is None:
         raise InputError(
-            "The whole file is one line. If it was sent with curl -d, which drops line ends, use --data-binary."
+            "The whole file is one line, perhaps a header without edges. "
+            "If it was sent with curl -d, which drops line ends, use --data-binary."
         )
     if len(table.columns) < 2:
         raise InputError(

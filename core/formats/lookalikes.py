@@ -34,6 +34,15 @@ def as_in_graph(ids: pl.Series, keys: pl.Series) -> tuple[pl.Series, list[str]]:
     return keys.replace(twins["key"], twins["id"]), [note]
 
 
+def without_fixed_spaces(ids: pl.Series) -> pl.Series | None:
+    """The distinct `ids`, where one with a no-break space becomes its twin with a plain one. None if none has one."""
+    if ids.dtype != pl.String or not (has_one := ids.str.contains("\xa0", literal=True)).any():
+        return None
+    plain = ids.str.replace_all("\xa0", " ", literal=True).str.strip_chars(" ")
+    is_twin = has_one & plain.is_in(ids.implode())
+    return plain.zip_with(is_twin, ids) if is_twin.any() else None
+
+
 def notes_on_ids(ids: pl.Series) -> list[str]:
     """On those of a graph's distinct `ids` that are taken as they stand, but may not be meant so."""
     if ids.dtype != pl.String:

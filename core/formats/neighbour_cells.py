@@ -8,6 +8,7 @@ import polars as pl
 from core.formats.table import Table
 
 SAMPLE_BYTES, SAMPLE_ROWS, FEWEST_LINES = 20_000, 200, 3
+MOST_COLUMNS = 12  # each is repeated for every neighbour
 NEARLY_ALL, MOST, SOME = 0.9, 0.5, 0.2
 _HEAD = rb"([^\s,;:#%][^\t\n,;:{]*+):(?:[ \t]++|(?=\r?$))"
 _WRAPPING = " []{}()'\""
@@ -33,6 +34,8 @@ def without_colons(data: bytes) -> bytes | None:
 def with_a_row_for_each_target(table: Table, source: int, target: int) -> Table | None:
     """`table` if its column `target` lists several of the ids in `source` in a cell. Else None."""
     ids, cells = table.columns[source], table.columns[target]
+    if len(table.columns) > MOST_COLUMNS:
+        return None
     if cells.dtype != pl.String or len(set(top := ids.head(SAMPLE_ROWS).to_list())) < NEARLY_ALL * len(top):
         return None
     for border in ";|, ":

@@ -10,7 +10,7 @@ import polars as pl
 from core.formats.added_nodes import add_nodes, spread
 from core.formats.edge_table import EdgeTable
 from core.formats.ids import ABSENT, as_whole_numbers, locate, number_nodes
-from core.formats.lookalikes import notes_on_ids
+from core.formats.lookalikes import notes_on_ids, without_fixed_spaces
 from core.formats.matrix import check_not_triangular
 from core.formats.options import NO_COLUMN, Limits, ReadOptions
 from core.formats.readers import read_edges
@@ -25,6 +25,10 @@ from core.things.errors import InputError
 from core.things.graph import Graph
 
 _COUNTED = "Repeated rows were counted, and the counts are the weights. Set weight=none to do without."
+_RESPELLINGS = {
+    as_whole_numbers: "The ids are whole numbers. A final .0 was left off, and an exponent written out.",
+    without_fixed_spaces: "Ids that differ only by a no-break space were joined.",
+}
 
 
 @dataclass(frozen=True)
@@ -178,10 +182,11 @@ def _numbered(edges: EdgeTable, limits: Limits) -> tuple[pl.DataFrame, Ints, Int
         columns = [column for column in (edges.source, edges.target, edges.nodes) if column is not None]
         ids, (source, target, *declared) = number_nodes(columns, limits)
         listed = declared[0] if declared else np.empty(0, np.int32)
-        if (whole := as_whole_numbers(ids)) is not None and whole.gather(np.unique(listed)).is_unique().all():
-            ids, (renumbered,) = number_nodes([whole], limits)
-            source, target, listed = renumbered[source], renumbered[target], renumbered[listed]
-            edges.notes.append("The ids are whole numbers. A final .0 was left off, and an exponent written out.")
+        for respell, note in _RESPELLINGS.items():
+            if (joined := respell(ids)) is not None and joined.gather(np.unique(listed)).is_unique().all():
+                ids, (renumbered,) = number_nodes([joined], limits)
+                source, target, listed = renumbered[source], renumbered[target], renumbered[listed]
+                edges.notes.append(note)
     edges.notes += notes_on_ids(ids)
     return ids.to_frame().with_columns(spread(edges.attributes, listed, ids)), source, target, listed
 

@@ -57,6 +57,7 @@ _FOREIGN_TEXT = {
     rb"\s*<(\?xml|!doctype|html|svg|rdf:)": "a web page, or XML that is not GraphML, GEXF or XGMML. "
     "If it was downloaded, fetch the raw file.",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file that it stands for.",
+    rb'\s*(//|#) [^\n]*\n\s*\[?\s*\{\s*"': "JSON with a comment above it. Remove the comment.",
     rb"# Created by Octave": "a text file of Octave. Save it with save('-v7', …).",
     rb"\s*nodedef>": f"a GUESS (.gdf) file. {_AS_GRAPH}",
     rb"\s*\(tlp\b": f"a Tulip (.tlp) file. {_AS_GRAPH}",
