@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 
 from core.formats import words
+from core.formats.ends import has_clear_ends
 from core.formats.kinds import is_kind
-from core.formats.table import MISSING, Table
+from core.formats.notation import MISSING
+from core.formats.table import Table
 from core.things.arrays import Array, Floats
 from core.things.errors import InputError
 
@@ -26,7 +28,7 @@ def with_column_names(table: Table, header: bool | None) -> Table:
     has_corner = corner is None and table.columns[0].null_count() == 1
     # pandas numbers the columns, or heads those of a pivot table by sorted ids.
     numbers = np.array([int(cell) for cell in cells if cell and cell.isascii() and cell.isdigit() and len(cell) < 19])
-    rises = len(numbers) == len(cells) and (np.diff(numbers) > 0).all()
+    rises = len(numbers) == len(cells) > 1 and (np.diff(numbers) > 0).all()
     is_numbered = rises and (len(cells) > EDGE_COLUMNS or _counts_up(numbers) or is_kind(corner))
     return table.with_header() if header or is_worded or has_corner or is_numbered else table
 
@@ -56,13 +58,16 @@ def is_rectangle(table: Table) -> bool:
         return False
     if named := words.named_ends(names):  # but the columns of a matrix may be any words, such as "from" and "to"
         return len(names) > WIDEST_EDGE_LIST and _is_numbers_without_ids(table.spread(SAMPLE_ROWS), named)
+    if EDGE_COLUMNS <= len(table.columns) <= WIDEST_EDGE_LIST and has_clear_ends(table):
+        return False
     has_corner = bool(names) and words.is_unnamed(names[0])
     first = int(has_row_names(table))
     width = len(table.columns) - first
     sample = table.spread(SAMPLE_ROWS)
     columns = [sample.numbers(index) for index in range(first, first + min(width, 2 * WIDEST_EDGE_LIST))]
     if width < 3:
-        return False
+        is_filled = width == 2 and first and len(table) > EDGE_COLUMNS and table.columns[0].is_unique().all()
+        return bool(is_filled) and all(column is not None and np.isin(column, (0, 1)).all() for column in columns)
     if any(column is None for column in columns) or (first and not table.columns[0].is_unique().all()):
         return width > EDGE_COLUMNS and _is_numbers_without_ids(sample, [1, 2] if has_corner else [0, 1])
     cells = np.nan_to_num(np.array(columns, float).T)

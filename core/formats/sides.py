@@ -9,6 +9,7 @@ import polars as pl
 
 from core.formats.colouring import CONVINCING_CYCLES, Colouring
 from core.formats.edge_table import EdgeTable
+from core.formats.ends import FEW_VALUES
 from core.formats.ids import number_nodes
 from core.formats.kinds import kinds_named
 from core.formats.options import Limits
@@ -25,6 +26,7 @@ NOTICED = (
 )
 FEWEST_LOOPS = 3  # one or two may be roots, such as the head of a firm who is listed as their own manager
 CHANCE_FACTOR = 3  # a count within this factor of what chance gives is taken to be chance's
+SHORTER, FEWEST_APART = 0.1, 10  # the share and the number of the highest ids that only one column has
 
 
 def with_ends_apart(edges: EdgeTable, bipartite: bool | None, limits: Limits) -> EdgeTable:
@@ -60,20 +62,34 @@ def notes_on_shared_numbers(rows: Edges, node_count: int, end_names: tuple[str, 
 
     Then a row has the same number twice by mere chance, Σᵢ outᵢ·inᵢ / m times in m rows. Among one kind of thing,
     loops are mostly absent or else abound. So as many as chance gives are refused, and any other case gets a note.
+    Columns without names must also look like ratings to be refused, since a random graph has such loops too.
     """
-    if not end_names or kinds_named(*end_names) != "unknown":
+    is_unnamed = all(len(name) < 2 for name in end_names)
+    if not is_unnamed and kinds_named(*end_names) != "unknown":
+        return []
+    looped = rows.source[rows.source == rows.target]
+    has_loops = len(np.unique(looped)) >= FEWEST_LOOPS
+    if is_unnamed and not has_loops:
         return []
     out, into = (np.bincount(ends, minlength=node_count) for ends in (rows.source, rows.target))
     if not (by_chance := (out * into).sum() / len(rows)):
         return []
-    columns, loops = " and ".join(end_names), len(np.unique(rows.source[rows.source == rows.target]))
-    loop_rows = np.count_nonzero(rows.source == rows.target)
-    if loops >= FEWEST_LOOPS and by_chance / CHANCE_FACTOR <= loop_rows <= by_chance * CHANCE_FACTOR:
+    columns = " and ".join(end_names) or "the two columns"
+    is_chance = has_loops and by_chance / CHANCE_FACTOR <= len(looped) <= by_chance * CHANCE_FACTOR
+    if is_chance and (not is_unnamed or _look_like_ratings(rows)):
         raise InputError(
-            f"{columns} share numbers, and may count different things. Set bipartite=true if they do, "
+            f"The numbers in {columns} may count different things. Set bipartite=true if they do, "
             "or bipartite=false if a number means the same node in both."
         )
-    return [f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."]
+    note = f"A number was taken for the same node in {columns}. Set bipartite=true if they count different things."
+    return [note] if (is_chance and not end_names) or not is_unnamed else []
+
+
+def _look_like_ratings(rows: Edges) -> bool:
+    """They have a few different weights, and one column's numbers end well before the other's."""
+    shorter, longer = sorted((int(rows.source.max()), int(rows.target.max())))
+    ends_before = longer - shorter >= max(SHORTER * longer, FEWEST_APART)
+    return ends_before and rows.weight is not None and len(np.unique(rows.weight)) <= FEW_VALUES
 
 
 def marked_sides(attributes: Iterable[pl.Series]) -> dict[str, Ints]:
