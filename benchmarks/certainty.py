@@ -43,6 +43,7 @@ def continua():
     families = {
         "one cloud": lambda size: clouds(size, 1, size)[0],
         "a grid": lambda size: grid(round(size**0.5)),
+        "a grid without diagonals": lambda size: grid(round(size**0.5), diagonals=False),
         "a ring": lambda size: ring(size, 4),
         "8 clouds": lambda size: clouds(size, 8, size)[0],
     }

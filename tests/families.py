@@ -52,11 +52,11 @@ def many_groups(nodes, seed, mixing=0.4):
     return _simple(nodes, names[np.column_stack([source, target])]), truth[np.argsort(names)]
 
 
-def grid(side):
-    """A square one, with its diagonals."""
+def grid(side, *, diagonals=True):
+    """A square one. Without its `diagonals` it has no triangles."""
     place = np.arange(side * side).reshape(side, side)
-    steps = [(place[:, 1:], place[:, :-1]), (place[1:], place[:-1]), (place[1:, 1:], place[:-1, :-1])]
-    steps.append((place[1:, :-1], place[:-1, 1:]))
+    steps = [(place[:, 1:], place[:, :-1]), (place[1:], place[:-1])]
+    steps += [(place[1:, 1:], place[:-1, :-1]), (place[1:, :-1], place[:-1, 1:])] * diagonals
     return _simple(place.size, np.vstack([np.column_stack([one.ravel(), other.ravel()]) for one, other in steps]))
 
 

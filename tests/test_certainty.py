@@ -1,16 +1,19 @@
 """Counts of groups and probabilities that hold, on every kind of graph."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from core.api import Model, infer
 from core.fitting.learning import Schedule, propagate, start_from_noise
+from core.fitting.saturation import gain_of_levelling
 from core.judging.stability import with_rivals
 from core.searching.score import Scorer
 from core.things.control import Control
 from core.things.graph import Graph
 from tests.families import cliques, clouds
-from tests.graphs import blocks, dense_planted, planted, symmetric
+from tests.graphs import blocks, dense_planted, heavy_tail, planted, symmetric
 from tests.kinds import KINDS, with_clear_groups, without_groups
 from tests.scores import beside_other_seeds, overlap, stays
 
@@ -91,3 +94,26 @@ def test_stability_is_the_share_that_a_rival_leaves_in_place():
     assert doubted.probability[:2].max() < doubted.probability[2:40].min()
     np.testing.assert_allclose(doubted.marginals.sum(axis=1), 1, atol=1e-5)
     np.testing.assert_array_equal(doubted.marginals[:40].argmax(axis=1), fit.assignment[:40])
+
+
+def test_groups_that_had_to_be_joined_are_not_sure():
+    graph, _ = planted(2000, symmetric(4, 12, 8), 1)
+    runs = [infer(graph, max_groups=2, seed=seed) for seed in range(6)]
+    agreement = np.mean([stays(one.assignment, other.assignment).mean() for one, other in itertools.pairwise(runs)])
+    assert np.mean([run.certainty for run in runs]) < agreement + 0.15
+
+
+@pytest.mark.parametrize(("nodes", "seed"), [(947, 5057), (1564, 5061), (3537, 5067), (31_977, 5081)])
+def test_hubs_that_cannot_be_linked_twice_make_no_groups(nodes, seed):
+    graph, truth = with_clear_groups("heavy-tailed", nodes, seed)
+    assert infer(graph).groups == truth.max() + 1
+
+
+def test_levelling_gains_only_where_pairs_are_full():
+    rng = np.random.default_rng(0)
+    pulls = heavy_tail(1000, rng)
+    gains = []
+    for scale in (0.001, 0.03):
+        is_linked = np.triu(rng.random((1000, 1000)) < scale * np.outer(pulls, pulls), 1)
+        gains.append(gain_of_levelling(Graph.from_edges(1000, *np.nonzero(is_linked)), np.zeros(1000, int)))
+    assert gains[0] < 3 < 100 < gains[1]

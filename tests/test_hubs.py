@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from core.api import Model, cluster, infer
+from core.things.graph import Graph
 from tests.families import with_hub
 from tests.graphs import noise, planted, symmetric
 from tests.scores import overlap
@@ -28,11 +29,27 @@ def test_a_hub_that_links_at_random_changes_nothing(faint, reach, options):
 
 
 @pytest.mark.parametrize("task", [infer, cluster])
-def test_several_hubs(faint, task):
+@pytest.mark.parametrize("reaches", [0.5 ** np.arange(1, 11), [0.2] * 20], ids=["without a gap", "many"])
+def test_several_hubs(faint, task, reaches):
     graph, truth, without = faint
-    for seed, reach in enumerate((0.5, 0.2, 0.05)):
+    for seed, reach in enumerate(reaches):
         graph = with_hub(graph, reach, seed + 2)
-    assert overlap(truth, task(graph).assignment[:-3]) > without - 0.05
+    assert overlap(truth, task(graph).assignment[: len(truth)]) > without - 0.05
+
+
+def test_a_hub_whose_edges_have_their_own_label(faint):
+    graph, truth, without = faint
+    graph = with_hub(graph, 0.3, 2)
+    label = (graph.target == len(truth)).astype(np.uint8)
+    found = infer(Graph.from_edges(graph.node_count, graph.source, graph.target, label=label, edge_labels=("a", "b")))
+    assert found.model.edge_labels == ("a", "b")
+    assert overlap(truth, found.assignment[:-1]) > without - 0.05
+
+
+def test_mean_field_hears_a_hub_too(faint):
+    graph, truth, _ = faint
+    alone, found = (infer(one, method="mean_field") for one in (graph, with_hub(graph, 0.9 * truth, 2)))
+    assert overlap(truth, found.assignment[:-1]) > overlap(truth, alone.assignment) + 0.1
 
 
 def test_a_hub_that_prefers_a_group_tells_of_its_neighbours(faint):

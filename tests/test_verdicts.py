@@ -2,8 +2,10 @@
 
 import re
 
+import networkx as nx
 import numpy as np
 import pytest
+from sklearn.neighbors import kneighbors_graph
 
 from core.api import Model, cluster, detectability, infer
 from core.judging.verdict import of_structure
@@ -11,8 +13,19 @@ from core.things.graph import Graph
 from tests.calls import CLUBS, KARATE, result
 from tests.families import clouds, grid, nested, ring
 from tests.graphs import blocks, dense_planted, karate, planted, symmetric
+from tests.scores import nmi
 
 COLOURING = blocks(5, 0, 14.5 * 5 / 4)  # in the hard phase
+CONTINUA = {
+    "a cloud": lambda: clouds(3000, 1, 1)[0],
+    "a large cloud": lambda: clouds(20_000, 1, 1)[0],
+    "a ring": lambda: ring(2000, 3),
+    "a grid with diagonals": lambda: grid(50),
+    "a grid, which has two sides": lambda: nx.grid_2d_graph(30, 30),
+    "a grid in space": lambda: nx.grid_graph([10, 10, 10]),
+    "an odd torus": lambda: nx.grid_2d_graph(31, 31, periodic=True),
+    "a honeycomb": lambda: nx.hexagonal_lattice_graph(15, 15),
+}
 
 
 @pytest.mark.parametrize("task", [infer, cluster])
@@ -79,8 +92,8 @@ def test_the_reply_counts_the_nodes_without_edges(http):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: clouds(3000, 1, 1)[0], lambda: clouds(20_000, 1, 1)[0], lambda: grid(50), lambda: ring(2000, 3)],
-    ids=["a cloud", "a large cloud", "a grid", "a ring"],
+    CONTINUA.values(),
+    ids=CONTINUA,
 )
 def test_a_continuum_has_no_natural_groups(make):
     found = infer(make())
@@ -93,3 +106,25 @@ def test_groups_in_a_row_or_in_a_space_are_groups():
     for (graph, _), groups in ((dense_planted([30] * 30, chain, 1), 30), (clouds(3000, 8, 1), 8)):
         found = infer(graph)
         assert (found.groups, found.detectability.conclusion) == (groups, "groups")
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_clouds_that_lie_apart_are_the_groups(count, seed):
+    truth = np.repeat(np.arange(count), 400)
+    points = np.random.default_rng(seed).normal(size=(len(truth), 2)) + 20 * truth[:, None]
+    found = infer(np.column_stack(kneighbors_graph(points, 10).nonzero()))
+    assert (found.groups, found.detectability.conclusion) == (count, "groups")
+    assert nmi(truth, found.assignment) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("groups", [12, 40])
+def test_asking_for_too_many_groups_makes_no_continuum(groups):
+    found = infer(dense_planted([30] * 4, blocks(4, 0.4, 0.04), 1)[0], groups)
+    assert found.detectability.conclusion == "groups"
+
+
+def test_a_model_that_places_nodes_no_better_than_guessing_says_so():
+    verdict = detectability(Model.create([0.9, 0.1], [[3, 3.2], [3.2, 5]]))
+    assert (verdict.phase, verdict.conclusion) == ("easy", "too_faint")
+    assert "%" not in verdict.explanation

@@ -7,6 +7,7 @@ regard to groups has one p for all a, which cancels from every equation.
 """
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,8 +24,9 @@ from core.things.model import Model, on_side
 TOWERING = 3  # times the degree of every node that is no hub
 FEWEST_EDGES = 50  # of a hub. Fewer drag too few nodes to matter
 UNIVERSAL = 0.9  # of the other nodes: a hub that links to so many towers over any sparse graph
-MOST_HUBS = 16
-SURE = 4.0  # standard errors
+MOST_HUBS = 64
+LIGHT_TAIL = 1.8  # at most, between the degree at that rank and at ten times it. A power law has 3 and more
+SURE = 4.0  # standard errors, for one hub or pair. Each e-fold of their number adds a quarter
 LEVEL = 1e-3  # of the test that a hub's rates differ between groups
 COPIES = 15
 
@@ -47,29 +49,29 @@ class Hubs:
         if graph.dense or not len(positions) or expected * TOWERING > np.diff(layout.offsets)[positions].min():
             return None
         is_hub = np.isin(layout.position, positions)
-        kept = graph.edges[~(is_hub[graph.source] | is_hub[graph.target])]
+        is_kept = ~(is_hub[graph.source] | is_hub[graph.target])
+        if graph.label is not None:  # a label that only hubs have keeps one edge, and so its place in the model
+            for label in np.flatnonzero(np.bincount(graph.label, is_kept) == 0):
+                is_kept[np.argmax(graph.label == label)] = True
+        kept = graph.edges[is_kept]
         degrees = np.bincount(np.r_[kept.source, kept.target])
         if degrees @ (degrees - 1) <= degrees.sum():  # a walk dies out
             return None
         nodes, rest = np.flatnonzero(is_hub), graph.with_edges(kept, graph.edge_labels, graph.directed)
-        return (
-            cls(nodes, np.array([_ties(graph, node) for node in nodes.tolist()]), graph, rest)
-            if rest.label_edges.all()
-            else None
-        )
+        return cls(nodes, np.array([_ties(graph, node) for node in nodes.tolist()]), graph, rest)
 
     def follow_edges(self) -> bool:
         """Whether the nodes that are tied to some hub are linked, or share neighbours, more or less than by chance."""
-        rng = np.random.default_rng(0)
-        return any(_is_patterned(self.rest, ties == tie, rng) for ties in self.ties for tie in _commonest(ties))
+        rng, sure = np.random.default_rng(0), _sure_among(len(self.nodes))
+        return any(_pattern(self.rest, ties == tie, rng) > sure for ties in self.ties for tie in _commonest(ties))
 
     def are_explained(self, marginals: Floats) -> bool:
         """Whether groups with these `marginals` account for the neighbours that any two hubs share."""
-        sizes = marginals.sum(axis=0, dtype=float)
+        sizes, sure = marginals.sum(axis=0, dtype=float), _sure_among(len(self.nodes) ** 2 / 2)
         tied = [(ties > 0, 1 - _rates(ties, marginals)[0]) for ties in self.ties]
         for (first, p), (second, q) in itertools.combinations(tied, 2):
             excess = np.count_nonzero(first & second) - sizes @ (p * q)
-            if excess**2 > SURE**2 * (sizes @ (p * q * (1 - p * q)) + len(self.nodes)):
+            if excess**2 > sure**2 * (sizes @ (p * q * (1 - p * q)) + len(self.nodes)):
                 return False
         return True
 
@@ -94,15 +96,21 @@ class Hubs:
 
 
 def _towering(degrees: Ints) -> Ints:
-    """The most nodes that stand above a gap in these `degrees`."""
-    count = min(MOST_HUBS + 1, len(degrees))
+    """The most nodes that stand above a gap in these `degrees`, or far above a bulk that has no heavy tail."""
     if degrees.max() < min(FEWEST_EDGES, UNIVERSAL * (len(degrees) - 1)):
         return np.empty(0, int)
+    count = min(10 * MOST_HUBS, len(degrees))
     top = np.argpartition(degrees, -count)[-count:]
     top = top[np.argsort(-degrees[top], kind="stable")]
-    own, next_one = degrees[top[:-1]], degrees[top[1:]]
-    towers = (own >= np.maximum(TOWERING * next_one, FEWEST_EDGES)) | (own >= UNIVERSAL * (len(degrees) - 1))
+    own, below = degrees[top[:-1]][:MOST_HUBS], degrees[top[1:]][:MOST_HUBS]
+    if count > MOST_HUBS + 1 and below[-1] < LIGHT_TAIL * degrees[top[-1]]:
+        below = below[-1]
+    towers = (own >= np.maximum(TOWERING * below, FEWEST_EDGES)) | (own >= UNIVERSAL * (len(degrees) - 1))
     return top[: np.flatnonzero(towers).max(initial=-1) + 1]
+
+
+def _sure_among(tests: float) -> float:
+    return SURE + math.log(max(tests, 1)) / 4
 
 
 def _ties(graph: Graph, hub: int) -> Ints:
@@ -118,8 +126,8 @@ def _commonest(ties: Ints) -> Ints:
     return 1 + np.argsort(-np.bincount(ties)[1:], kind="stable")[:3]
 
 
-def _is_patterned(graph: Graph, is_tied: Ints, rng: np.random.Generator) -> bool:
-    """Σ x_i x_j over the edges, and over the paths of two, beside the same with the signs of x drawn at random."""
+def _pattern(graph: Graph, is_tied: Ints, rng: np.random.Generator) -> float:
+    """Σ x_i x_j over the edges, or over the paths of two, in standard errors of the same with random signs of x."""
     layout = layout_of(graph)
     degrees, marks = np.diff(layout.offsets), layout.from_graph_order(is_tied).astype(float)
     side = np.zeros(len(marks), int) if graph.side is None else layout.from_graph_order(graph.side)
@@ -131,7 +139,7 @@ def _is_patterned(graph: Graph, is_tied: Ints, rng: np.random.Generator) -> bool
     around = gather(Rows(layout.offsets, layout.neighbour), values)
     totals = np.array([np.einsum("nk,nk->k", one, around, dtype=float) for one in (values, around)])
     totals[1] -= degrees @ marks**2
-    return bool((np.abs(totals[:, 0]) > SURE * np.sqrt((totals[:, 1:] ** 2).mean(axis=1) + 1)).any())
+    return float((np.abs(totals[:, 0]) / np.sqrt((totals[:, 1:] ** 2).mean(axis=1) + 1)).max())
 
 
 def _moments(ties: Ints, marginals: Floats) -> tuple[Floats, Floats]:

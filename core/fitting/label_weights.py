@@ -20,6 +20,7 @@ from core.things.graph import Graph
 LANES = 8
 ROUNDS = 6  # of so many weightings each. Two labels need only one
 TRIED_LABELS = 5  # the commonest. The others get their weights once a hint has grown
+RARE = 0.02  # edges for each node. Such a label adds less than 0.04 to cλ²
 BETWEEN_LOOKS = 6  # sweeps
 SWEEPS_PER_LOG = 8  # for each e-fold of the nodes: enough for a hint that grows by a tenth in each step
 FOUND, BEYOND_DOUBT = 5.0, 25.0  # standard errors. Now and then a hint in noise passes the first
@@ -34,7 +35,10 @@ class LabelWeights(NamedTuple):
 
 def weigh_labels(graph: Graph, rng: np.random.Generator, control: Control) -> LabelWeights | None:
     """λ_ℓ for the labels of `graph`, up to a factor, from noise that `rng` draws. None if no hint grows in time."""
-    trial, tried = _Trial(graph), min(graph.label_count, TRIED_LABELS)
+    tried = min(int(np.count_nonzero(graph.label_edges > RARE * graph.node_count)), TRIED_LABELS)
+    if tried < 2:
+        return None
+    trial = _Trial(graph)
     commonest, directions = np.argsort(-graph.label_edges, kind="stable")[:tried], _spread_out(tried, rng)
     best, strongest = None, FOUND
     for start in range(0, len(directions), LANES):
@@ -106,5 +110,5 @@ class _Trial:
         if size.min() < 1e-2 or size.max() > 1e2:
             self._sums /= size + 1e-20
             self._messages /= size + 1e-20
-        products, squares = (self._labels.T @ values for values in measures)
+        products, squares = (self._labels.T @ np.nan_to_num(values, posinf=0, neginf=0) for values in measures)
         return np.asarray(products / np.sqrt(squares + 1e-30))

@@ -7,7 +7,7 @@ import numpy as np
 from core.judging.population import FORGOTTEN, FixedPoint, Population
 from core.judging.recovery import Recovery, recovery
 from core.judging.threshold import critical_epsilons, degrees_differ, threshold, weights_differ
-from core.judging.verdict import CONCLUSIONS, Phase, Verdict, explain_model
+from core.judging.verdict import CONCLUSIONS, Phase, Verdict, beats_guessing, explain_model
 from core.things.control import Control
 from core.things.model import Model
 from core.things.scores import estimated_overlap, guessing
@@ -58,6 +58,9 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
     predicted, possible = (
         estimated_overlap(x.accuracy, largest) if x.information > FORGOTTEN else 0.0 for x in (reached, best)
     )
+    conclusion = CONCLUSIONS[phase] if converged or kesten_stigum > 1 else "untested"
+    if converged and found and not beats_guessing(reached.accuracy, largest):
+        conclusion = "too_faint"
     return Forecast(
         phase,
         kesten_stigum,
@@ -70,7 +73,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
         uneven,
         recovery(model, node_count) if node_count else None,
         converged,
-        conclusion=CONCLUSIONS[phase] if converged or kesten_stigum > 1 else "untested",
+        conclusion=conclusion,
     )
 
 

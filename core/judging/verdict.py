@@ -90,6 +90,11 @@ class Verdict:
     conclusion: Conclusion = field(kw_only=True)
 
 
+def beats_guessing(accuracy: float, chance: float) -> bool:
+    """Whether an `accuracy` is noticeably above that of `chance`."""
+    return accuracy - chance > NOTICEABLE_OVERLAP * (1 - chance)
+
+
 def explain_model(phase: Phase, reached: float, best: float, chance: float, *, uneven: bool, converged: bool) -> str:
     """Of a model in this `phase`, with the accuracy that is `reached`, the `best` there is, and that of `chance`.
 
@@ -107,9 +112,12 @@ def explain_model(phase: Phase, reached: float, best: float, chance: float, *, u
             "The groups are there, but no known fast method finds them better than guessing. "
             f"An exhaustive search would place about {_percent(best)} of the nodes correctly."
         )
+    if not beats_guessing(reached, chance):
+        return "Such a graph is not a random one, but its edges place no node much better than guessing does."
+    right, guessed = _percents(reached, chance)
     text = (
-        f"These groups can be found: expect about {_percent(max(reached, chance))} of the nodes to be placed "
-        f"correctly, against {_percent(chance)} by guessing"
+        f"These groups can be found: expect about {right} of the nodes to be placed correctly, "
+        f"against {guessed} by guessing"
     )
     text += f" and {_percent(best)} by an exhaustive search." if best > reached else "."
     return text + (" The groups differ in degree, so degree alone already tells them apart in part." if uneven else "")
@@ -117,7 +125,7 @@ def explain_model(phase: Phase, reached: float, best: float, chance: float, *, u
 
 def of_structure(certainty: float, chance: float, stability: float | None, converged: bool) -> Outcome:
     """Of a fit that beat chance: its `certainty`, the accuracy of `chance`, its `stability`, and if it `converged`."""
-    if certainty - chance <= NOTICEABLE_OVERLAP * (1 - chance):
+    if not beats_guessing(certainty, chance):
         return TOO_FAINT
     right, guessed = _percents(certainty, chance)
     text = (

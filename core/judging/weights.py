@@ -24,10 +24,10 @@ def search_with_weights(graph: Graph, weights: Weights, model: Model | None, sea
     control.report("reading the edges", 0.02)
     meaning, search = interpret(graph, weights, model), heeding_hubs(search)
     if meaning.with_weights is None or meaning.use.weights not in ("used", "bins"):
-        return search(meaning, None)
+        return search(meaning)
     weighing = _Weighing(graph, meaning.with_weights, weights, model, search, control)
     if model:
-        found = search(meaning, None)
+        found = search(meaning)
         return weighing.within(found) if "within_groups" in _sizes(meaning) else found
     if "overall" in _sizes(meaning) and (module := lone_module(meaning.with_weights)) is not None:
         meaning = interpret(graph, weights, assignment=module)
@@ -81,7 +81,7 @@ class _Weighing:
 
         So where groups explain most of the nodes' sizes, search again with only the sizes within them taken out.
         """
-        found = self.search(meaning, None)
+        found = self.search(meaning)
         if not found.structured or self.control.expired():
             return found
         finest, has_sizes = found.finding.levels[0], "overall" in _sizes(meaning)
@@ -92,14 +92,14 @@ class _Weighing:
     def within(self, found: Found) -> Found:
         """The search again, with the sizes within the groups that were found."""
         assignment = found.finding.levels[0].assignment
-        again = self.search(interpret(self.graph, self.weights, self.model, assignment=assignment), None)
+        again = self.search(interpret(self.graph, self.weights, self.model, assignment=assignment))
         return again if again.structured and not self.control.cut_short else found
 
     def without(self, meaning: Meaning) -> Found:
         """In a dense graph without the signs too: the classes have tried those, and were tested for shared noise."""
         plain = interpret(self.with_weights.without_weights() if meaning.graph.dense else self.graph, "ignore")
         use = replace(plain.use, weights="signs" if plain.use.weights == "signs" else "ignored")
-        return self.search(replace(plain, use=use, with_weights=self.with_weights), None)
+        return self.search(replace(plain, use=use, with_weights=self.with_weights))
 
 
 def _sizes(meaning: Meaning) -> set[Sizes]:

@@ -103,7 +103,7 @@ class Climb:
         if hint:
             best = max(best, self._best_of([hint], -math.inf), key=lambda option: option.score)
         if self._groups is None:
-            best = self._climb(best)
+            best = self._climb(self._without_slices(best))
         if self._scorer.degree_corrected is None and corrected and self._graph.side is None:
             best = self._try_plain(best)
         if self._groups or best.structure > -NOISE_MARGIN:
@@ -153,8 +153,18 @@ class Climb:
     def _scored(self, run: Run) -> Scored:
         evidence, key = self._scorer.evidence(run), (run.model.groups, run.model.degree_corrected)
         score = evidence + self._scorer.credit(run.model.degree_corrected)
+        if self._groups is None and self._levels_off(run):
+            score += self._scorer.levelling(run.likeliest()[0])
         self._scores[key] = max(score, self._scores.get(key, -math.inf))
         return Scored(run, score, self._scorer.structure(run) if self._scorer.explained_by_degrees(run) else evidence)
+
+    def _without_slices(self, best: Scored) -> Scored:
+        """Such groups pay only once all of them are gone, so a climb of single steps would keep them."""
+        starts = itertools.islice(self._starts.without_slices(best.run), 1) if self._levels_off(best.run) else ()
+        return max([best, *(self._best_of([start], -math.inf) for start in starts)], key=lambda option: option.score)
+
+    def _levels_off(self, run: Run) -> bool:
+        return run.model.degree_corrected and self._scorer.saturates
 
     def _climb(self, best: Scored) -> Scored:
         """Move to fewer or more groups while the evidence rises. More groups must also pass the unsettled margin."""
@@ -169,6 +179,7 @@ class Climb:
             # An Occam factor is below 1, and seldom takes less than a nat for each affinity that a group adds.
             to_beat = best.score + step * self._margin
             floor = to_beat - self._scorer.credit(corrected) + self._scorer.null(corrected)
+            floor = -math.inf if self._levels_off(best.run) else floor
             rival = best.run.log_likelihood + self._margin + groups - 1 if step > 0 else floor
             trial = self.fit(groups, corrected, best, rival)
             # A fit that has lost its groups pays no Occam factor, so it must not win by that.

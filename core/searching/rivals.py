@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.fitting.blockstate import Aim, BlockState, Setting
-from core.fitting.degrees import has_edges
 from core.fitting.learning import Run, distance
 from core.searching.climb import Climb, Effort
 from core.searching.evidence import evidence
 from core.searching.given import AGREES, fit_given
-from core.searching.ladder import SETTLE, THOROUGH_UP_TO, recut, with_exactly
+from core.searching.ladder import THOROUGH_UP_TO, recut, with_exactly
 from core.searching.scales import CLEAR_COMMUNITIES
 from core.searching.score import NOISE_MARGIN, Scorer
 from core.searching.search import Finding
@@ -19,61 +18,49 @@ from core.searching.starts import Starts
 from core.things.arrays import Ints
 from core.things.fit import Fit
 from core.things.model import Model
-from core.things.scores import UNKNOWN, confusion, score
 
 STRIDE = 0.4  # of the groups, from one rung to the next. Longer than the ladder's, as the numbers to reach are known
 RIVALS_BUDGET = 20_000  # edges, over all descents. A small graph gets several, since one can be far off by luck
 MOST_DESCENTS = 6
-AS_GOOD = 2.0  # nats for each moved node. Other patches of a ring or a cloud lose about 1, and planted groups 4 or more
 
 
-def rivals_of(
-    scorer: Scorer,
-    finding: Finding,
-    fixed: int | Model | None,
-    effort: Effort,
-    rng: np.random.Generator,
-    look_far: bool,
+def quick_rivals(
+    scorer: Scorer, finding: Finding, fixed: int | Model | None, effort: Effort, rng: np.random.Generator
 ) -> list[list[Ints]]:
-    """For each level of a `finding`, its rivals' assignments. It has none if every start leads to it.
+    """For each level of a `finding`, the assignments of rivals that cost far less than a new search.
 
     `fixed` is the number of groups or the model, if the caller gave one. `scorer`, `effort` and `rng` are a search's.
-    Groups that look as distinct as planted ones have only near rivals, unless `look_far` finds others as good.
     """
-    finest, witness, aim = finding.levels[0], finding.witness, finding.sharp_for or "blocks"
+    finest, witness = finding.levels[0], finding.witness
     setting = Setting(scorer.graph, finest.counts.degree_corrected, rng, effort.schedule.control)
     is_chosen = not (fixed or finding.stopped_at_max_groups)
-    if finest.groups == scorer.graph.side_count:
-        return [[]]
-    if look_far and not isinstance(witness, Run):
-        far = _by_descent(setting, finding.levels, finding.recommended)
-        if not finding.sharp_for or _is_as_good(setting, far[0][0], finest):
-            return far
+    if finest.groups == scorer.graph.side_count or _is_the_only_fixed_point(scorer, finding, fixed):
+        return [[] for _ in finding.levels]
     if isinstance(witness, Run):
-        is_plain = distance(witness.model, witness.implied) < AGREES if isinstance(fixed, Model) else is_chosen
-        if witness.converged and (is_plain or finding.shown == finest.groups) and not scorer.has_short_cycles:
-            return [[] for _ in finding.levels]
         run = _by_propagation(scorer, finest, fixed, effort, rng)
         state = BlockState.of(setting, run.likeliest()[0], finest.groups)
-    elif finest.groups == witness.groups:
-        state = _near(witness.state, aim, may_recut=is_chosen)
+    elif finding.sharp_for:
+        state = with_exactly(finest.groups, witness.state)
+        state = _stirred(state, finding.sharp_for, may_recut=is_chosen)
     else:
-        state = with_exactly(finest.groups, witness.state).moved(aim, SETTLE, keep_all=True)
+        return _by_descent(setting, finding.levels, finding.recommended)
     states = [state]
     for level in finding.levels[1:]:
         states.append(with_exactly(min(level.groups, states[-1].groups), states[-1]))
     return [[state.assignment] for state in states]
 
 
-def _is_as_good(setting: Setting, rival: Ints, fit: Fit) -> bool:
-    """A quick descent misses distinct groups too, but then pays dearly for each node that it has elsewhere."""
-    table = confusion(np.where(has_edges(setting.graph), rival, UNKNOWN), fit.assignment, fit.groups)
-    moved = (1 - score(table).accuracy) * setting.linked_nodes
-    own, other = (evidence(BlockState.of(setting, one, fit.groups).counts()) for one in (fit.assignment, rival))
-    return own - other < AS_GOOD * moved
+def _is_the_only_fixed_point(scorer: Scorer, finding: Finding, fixed: int | Model | None) -> bool:
+    """On a graph that is locally a tree and follows the model, every start of belief propagation leads to one."""
+    run = finding.witness
+    if not isinstance(run, Run) or not run.converged or scorer.has_short_cycles:
+        return False
+    if isinstance(fixed, Model):
+        return distance(run.model, run.implied) < AGREES
+    return not fixed or finding.shown == finding.levels[0].groups
 
 
-def _near(state: BlockState, aim: Aim, may_recut: bool) -> BlockState:
+def _stirred(state: BlockState, aim: Aim, may_recut: bool) -> BlockState:
     """Where groups are as distinct as planted ones, no other fit comes near, unless it cuts or joins just a few."""
     graph = state.setting.graph
     stirred = state.moved(aim, (1, 0), keep_all=True)

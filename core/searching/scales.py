@@ -76,7 +76,7 @@ def _as_communities(peak: Rung) -> Rung | None:
     if setting.graph.label_count > 1:
         return None
     peak = sharpened(peak, "communities")
-    is_final = _are_independent(peak) and _with_sharpness(peak)[1] > SHARP and not peak.state.has_opposed_halves()
+    is_final = _are_independent(peak) and with_sharpness(peak)[1] > SHARP and not peak.state.has_opposed_halves()
     return peak if is_final else None
 
 
@@ -102,7 +102,7 @@ def _judged(peaks: Peaks) -> Finest:
     if _are_independent(peak, CUT_PATTERNED) and (communities := _as_communities(peak)):
         return Finest(communities, True, peaks, "communities")
     if peak is not peaks.communities:
-        peak, sharpness = _with_sharpness(peak)
+        peak, sharpness = with_sharpness(peak)
         leeway = 2 if peak.groups < FEW_GROUPS else 1  # among a few groups, one wrong cut blurs much
         if not _is_sharp(peak, leeway * sharpness, peaks.communities) and not _agree(peak, peaks.communities):
             return Finest(peak, False, peaks)
@@ -112,17 +112,17 @@ def _judged(peaks: Peaks) -> Finest:
         finer = sharpened(peak, aim, once=was_sharp)
         if was_sharp and has_settled(peak, finer):
             return Finest(finer, True, peaks)
-        finer, sharpness = _with_sharpness(finer)
+        finer, sharpness = with_sharpness(finer)
         is_sharp = _is_sharp(finer, sharpness, peaks.communities)
         if is_sharp or not was_sharp:  # a blurred pattern within distinct groups must not hide them
             peak, was_sharp = sharpened(finer, aim) if was_sharp else finer, is_sharp
     return Finest(peak, was_sharp, peaks)
 
 
-def _with_sharpness(peak: Rung) -> tuple[Rung, float]:
-    """The share of the evidence that a step down loses, over the share of the entropy. One that gains is taken.
+def with_sharpness(peak: Rung) -> tuple[Rung, float]:
+    """The share of the evidence of `peak` that a step down loses, over the share of the entropy.
 
-    In a real graph the finest groups are only just worth their cost, so the evidence has a flat top.
+    A step that gains is taken. In a real graph the finest groups are only just worth their cost, so the top is flat.
     """
     below, fewest = peak, peak.state.setting.graph.fewest_groups
     while below.groups > max(SHRINK * peak.groups + 1, fewest) or (below is peak and peak.groups > fewest):

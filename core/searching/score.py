@@ -8,11 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from core.fitting.beliefs import Marginals
+from core.fitting.cycles import is_lattice_like
 from core.fitting.degrees import Degrees
 from core.fitting.learning import Run
 from core.fitting.likelihood import MIN_ABSENCE, counts_absence, gain_of_repeats, one_group, parameter_count
+from core.fitting.saturation import gain_of_levelling
 from core.kernels.triangles import closure
 from core.searching.evidence import evidence, likelihood
+from core.things.arrays import Ints
 from core.things.counts import Counts
 from core.things.graph import Graph
 from core.things.model import Model
@@ -20,6 +23,7 @@ from core.things.model import Model
 NOISE_MARGIN = 3.0  # nats. By Markov's inequality, a likelihood ratio of e³ comes by chance at most once in 20 times
 TIE = 1.0  # nats: scores this close go to the fewer groups
 UNSETTLED = 2e-5  # the log-likelihood, for each node, that a fit may still be short of at its tolerance
+SATURATED = 20.0  # nats of crowding. Less cannot pay for the parameters of a group
 EXTRA_TRIANGLES, HUB_TRIANGLES = 0.01, 0.05  # shares of the paths of two edges that are closed
 
 
@@ -55,7 +59,7 @@ class Scorer:
 
     @cached_property
     def has_short_cycles(self) -> bool:
-        """Whether the graph has more triangles than its degrees explain, or hubs that close many.
+        """Whether the graph has more triangles than its degrees explain, hubs that close many, or is like a lattice.
 
         Two sides have no triangles. But real ones have uneven degrees.
         """
@@ -63,11 +67,26 @@ class Scorer:
         if graph.dense and graph.weight_classes:  # the heavy edges may have them, as correlations do
             return True
         if graph.side is not None:
-            return graph.dense or self.degrees.uneven
+            return graph.dense or self.degrees.uneven or is_lattice_like(graph)
         paths, closed, expected = closure(graph)
-        if closed - expected > EXTRA_TRIANGLES * paths + 3 * math.sqrt(expected):
+        if closed - expected > EXTRA_TRIANGLES * paths + 3 * math.sqrt(expected) or is_lattice_like(graph):
             return True
         return expected > HUB_TRIANGLES * paths and not graph.dense and self.degrees.uneven
+
+    @cached_property
+    def is_regular_lattice(self) -> bool:
+        """Whether it is like a lattice, and its degrees vary far less than Poisson's. No block model gives that."""
+        degrees = self.graph.degrees.sum(axis=1)
+        return bool(degrees.var() < degrees.mean() / 3) and is_lattice_like(self.graph)
+
+    @cached_property
+    def saturates(self) -> bool:
+        """Whether a degree-corrected model expects several edges on so many pairs that it could add groups."""
+        return self.corrects_first and self.degrees.uneven and self.degrees.crowding > SATURATED
+
+    def levelling(self, assignment: Ints) -> float:
+        """What the degree-corrected evidence for `assignment` lacks by that. Add it to compare numbers of groups."""
+        return gain_of_levelling(self.graph, assignment) if self.saturates else 0.0
 
     def one_group(self) -> Run:
         """The fit without structure."""

@@ -13,6 +13,7 @@ from core.fitting.learning import Run, Start, start_from_groups
 from core.fitting.meaning import affordable_groups
 from core.searching import ladder, scales
 from core.searching.climb import Climb, Effort
+from core.searching.degree_slices import without_slices
 from core.searching.fits import fit_of_run, fit_of_state
 from core.searching.ladder import SETTLE, Rung
 from core.searching.levels import Levels, Offer
@@ -111,7 +112,7 @@ class Search:
         if (is_treelike and (wants_few or not starts.is_crowded)) or (wants_few and not self._ladder_fits):
             return self._climbed(starts, None, most)
 
-        found_by_ladder = self._finest()
+        found_by_ladder = without_slices(self._scorer, self._finest())
         finest, is_sharp = found_by_ladder.rung, found_by_ladder.is_sharp
         is_few = finest.groups < min(FEW_GROUPS, most)
         has_missed_some = (is_even or is_sharp) and is_few and starts.count > finest.groups
@@ -148,6 +149,8 @@ class Search:
         """
         if finest.evidence <= 0:
             return True
+        if self._scorer.is_regular_lattice:
+            return False
         if not self._costs_more_to_name(finest) or (self._scorer.degrees.uneven and not is_sharp):
             return False
         probabilities = finest.state.propagated("blocks", 0, 2)[0].probabilities[:, 0]

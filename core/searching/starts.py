@@ -12,6 +12,7 @@ from core.fitting.label_weights import weigh_labels
 from core.fitting.learning import Run, Start, start_from_groups, start_from_noise
 from core.fitting.likelihood import model_of_assignment
 from core.fitting.spectrum import Embedding, View, embed, views_of
+from core.searching.degree_slices import dissolutions
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.counts import Counts
@@ -171,6 +172,12 @@ class Starts:
             sizes = fit.model.group_sizes
             if groups == fitted + 1 and sizes.max() > 1.5 * np.median(sizes) and graph.side is None:
                 yield self._with_largest_halved(fit, degree_corrected)
+
+    def without_slices(self, fit: Run) -> Iterator[Start]:
+        """Starts from a degree-corrected `fit`, without those of its groups that may only sort the nodes by degree."""
+        present, assignment = np.unique(fit.likeliest()[0], return_inverse=True)
+        state = BlockState.of(Setting(self._graph, True, self._rng, self._control), assignment, len(present))
+        return (start_from_groups(self._graph, one.assignment, one.groups, True) for one in dissolutions(state))
 
     def _with_largest_halved(self, fit: Run, degree_corrected: bool) -> Start:
         """Two faint groups may have taken one name. The halves are random."""

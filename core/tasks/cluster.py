@@ -12,7 +12,8 @@ from core.fitting.partition import Partition
 from core.fitting.spectrum import Embedding, View, embed
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance, lead_over_chance
-from core.judging.found import Found, doubted
+from core.judging.doubt import judged_beside_rivals
+from core.judging.found import Found, with_hubs_heard
 from core.judging.grouping import Grouping, check_groups, describe, find_groups
 from core.judging.recovery import recovery
 from core.judging.weights import search_with_weights
@@ -75,8 +76,8 @@ def cluster(
     control, graph = Control.of_call(control, time_limit), as_graph(graph, directed=directed, bipartite=bipartite)
     memory = (max_memory or math.inf) - weights_memory(graph, weights)
 
-    def search(meaning: Meaning, earlier: Finding | None) -> Found:
-        used, rng = meaning.graph, np.random.default_rng(seed)
+    def search(meaning: Meaning, earlier: Finding | None = None, turn: int = 0) -> Found:
+        used, rng = meaning.graph, np.random.default_rng([seed, 0, turn])
         if method == "spectral":
             check_spectral(used, groups)
         check_groups(used, groups)
@@ -86,8 +87,8 @@ def cluster(
 
     with reproducible():
         found = search_with_weights(graph, weights, None, search, control)
-        found = doubted(found, groups, Effort(Schedule.usual(found.meaning.graph, control)), seed)
-        grouping = describe(found, groups or max_groups, control)
+        found = judged_beside_rivals(found, search, groups, Effort(Schedule.usual(found.meaning.graph, control)), seed)
+        grouping = describe(with_hubs_heard(found), groups or max_groups, control)
     return replace(grouping, recovery=recovery(grouping.model, graph.node_count) if grouping.model else None)
 
 

@@ -11,7 +11,8 @@ from core.fitting.learning import Schedule, Start, learn, propagate, start_from_
 from core.fitting.meaning import Meaning, Weights, affordable_groups
 from core.formats.objects import as_graph
 from core.judging.chance import beats_chance
-from core.judging.found import Found, doubted
+from core.judging.doubt import judged_beside_rivals
+from core.judging.found import Found, with_hubs_heard
 from core.judging.grouping import Grouping, check_groups, describe, find_groups
 from core.judging.weights import search_with_weights
 from core.kernels.compiled import reproducible
@@ -97,8 +98,8 @@ def infer(
     def effort_for(used: Graph) -> Effort:
         return Effort(Schedule.usual(used, control, tolerance, max_sweeps, has_model=model is not None), restarts)
 
-    def search(meaning: Meaning, earlier: Finding | None) -> Found:
-        used, rng = meaning.graph, np.random.default_rng(seed)
+    def search(meaning: Meaning, earlier: Finding | None = None, turn: int = 0) -> Found:
+        used, rng = meaning.graph, np.random.default_rng([seed, 0, turn])
         if given := check_request(used, groups, model, degree_corrected):
             return _with_model(meaning, given, learn_model, effort_for(used), rng)
         scorer, memory = Scorer(used, degree_corrected), (max_memory or math.inf) - weights_memory(graph, weights)
@@ -107,11 +108,11 @@ def infer(
     with reproducible():
         found = search_with_weights(graph, weights, model, search, control)
         effort = effort_for(found.meaning.graph)
-        found = doubted(found, found.finding.levels[0].model if model else groups, effort, seed)
+        found = judged_beside_rivals(found, search, found.finding.levels[0].model if model else groups, effort, seed)
         if method == "mean_field":
             found = _by_mean_field(found, effort.schedule, np.random.default_rng(seed), keep_order=model is not None)
         most = model.groups if model else groups or max_groups
-        return describe(found, most, control, learnt=model is None or learn_model)
+        return describe(with_hubs_heard(found), most, control, learnt=model is None or learn_model)
 
 
 def _with_model(meaning: Meaning, model: Model, learnt: bool, effort: Effort, rng: np.random.Generator) -> Found:
