@@ -17,6 +17,7 @@ from core.things.scores import UNKNOWN, confusion, matching
 # record of its group and that of all nodes, in equal parts. benchmarks/certainty.py shows that this holds.
 PRIOR_RIVALS = 1.5
 TIE = 0.01  # marginals this close may change places in another run
+LEAST_LEAD = 0.01  # the share of its lead that a node's own group always keeps
 SAMPLED_NODES = 50_000
 
 
@@ -35,6 +36,7 @@ def with_rivals(fit: Fit, rivals: Sequence[Ints], linked: Array) -> Fit:
     record, trust = np.mean(surprises, axis=0), len(rivals) / (len(rivals) + PRIOR_RIVALS)
     by_group = np.bincount(found.assignment, record) / np.maximum(np.bincount(found.assignment, linked), 1)
     doubt = trust * record + (1 - trust) * (by_group[found.assignment] + record[linked].mean()) / 2
+    # What a node loses goes first to where one rival put it, but never so much that this group overtakes its own.
     shifted = np.minimum(trust * record, surprises[0] / 2) * (destinations[0] != NO_GROUP)
     tempered = _tempered(found, own * (1 - doubt * linked), destinations[0], shifted)
     return replace(fit, memberships=tempered, stability=1 - float(np.mean(moved, axis=0)[linked].mean()))
@@ -74,7 +76,7 @@ def _tempered(found: Memberships, own: Floats, destination: Ints, shifted: Float
     rows += is_destination * shifted[:, None]
     even = 1 / found.choices
     lead = np.maximum(found.probability * (1 - shifted) - even, 1e-9)
-    kept = np.clip((own - even) / lead, TIE, 1)
+    kept = np.clip((own - even) / lead, LEAST_LEAD, 1)
     rows = (rows * kept[:, None]).astype(np.float32)
     if candidates is None:
         return replace(found, probabilities=rows + found.spread(1 - kept))
