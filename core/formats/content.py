@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import json
 import lzma
 import re
@@ -33,6 +34,7 @@ _GRAPH_FILE = re.compile(
 )
 _PIECE = 1 << 20
 _LAYERS = 3  # of packing
+_MOST_MEMBERS = 10_000  # of a tar file, in which millions of empty ones pack into next to nothing
 
 
 @contextmanager
@@ -98,7 +100,10 @@ def _packed(data: bytes, notes: list[str]) -> IO[bytes] | None:
             return stream
     if _TAR.match(data):
         tar = tarfile.TarFile(fileobj=io.BytesIO(data))
-        return tar.extractfile(_only_member([member.name for member in tar if member.isfile()], notes))
+        members = list(itertools.islice(tar, _MOST_MEMBERS + 1))
+        if len(members) > _MOST_MEMBERS:
+            raise InputError(f"The archive holds over {_MOST_MEMBERS:,} files. Send the one that is meant by itself.")
+        return tar.extractfile(_only_member([member.name for member in members if member.isfile()], notes))
     if not data.startswith(ZIP) or binary_format(data):
         return None
     archive = zipfile.ZipFile(io.BytesIO(data))

@@ -19,6 +19,8 @@ _TOKEN = re.compile(
 )
 _KEYWORDS = ("strict", "graph", "digraph", "subgraph", "node", "edge")
 _ID, _END = "an id", ""
+EDGE_BYTES, ATTRIBUTE_BYTES = 400, 40  # in memory
+PLAIN_GROWTH = 100  # bytes for each character, which no file exceeds that writes out its edges and attributes
 
 
 def read_dot(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTable:
@@ -51,6 +53,14 @@ class _Parser:
         self.nodes: dict[str, Record] = {}
         self.links: dict[object, tuple[str, str, Record]] = {}
         self.strict, self.directed = False, False
+        self.grown = -PLAIN_GROWTH * len(text)
+
+    def grow(self, size: int) -> None:
+        """Defaults and groups in braces let a few characters stand for much. This counts it before it is made."""
+        self.grown += size
+        if self.grown > self.limits.markup_bytes:
+            what = f"Written out one by one, the edges and attributes take at least {self.grown:,} more bytes"
+            self.limits.check("markup_bytes", self.grown, what)
 
     def take(self, *kinds: str) -> str | None:
         """The next token, if it is of one of the `kinds`."""
@@ -88,6 +98,7 @@ class _Parser:
         while not self.take("}"):
             if subject := self.take("graph", "node", "edge"):
                 defaults[subject.lower()] = defaults.get(subject.lower(), {}) | self.attributes()
+                self.grow(ATTRIBUTE_BYTES * len(defaults[subject.lower()]))
             elif not self.take(";"):
                 members += self.statement(defaults, depth)
         return list(dict.fromkeys(members))
@@ -97,12 +108,15 @@ class _Parser:
         while self.take("--", "->"):
             chain.append(self.ends(defaults, depth))
         record = self.attributes()
-        for node in chain[0] if len(chain) == 1 else ():
-            self.nodes[node] |= record
+        if len(chain) == 1:
+            self.grow(ATTRIBUTE_BYTES * len(chain[0]) * len(record))
+            for node in chain[0]:
+                self.nodes[node] |= record
+            return chain[0]
+        self.grow(ATTRIBUTE_BYTES * len(defaults["edge"]))
         record = defaults["edge"] | record
         for sources, targets in itertools.pairwise(chain):
-            size = 8 * (len(self.links) + len(sources) * len(targets)) * (1 + len(record))
-            self.limits.check("markup_bytes", size, f"Written out one by one, the edges take {size:,} bytes")
+            self.grow(len(sources) * len(targets) * (EDGE_BYTES + ATTRIBUTE_BYTES * len(record)))
             for pair in itertools.product(sources, targets):
                 key = (pair if self.directed else frozenset(pair)) if self.strict else len(self.links)
                 self.links.setdefault(key, (*pair, {}))[2].update(record)
@@ -122,10 +136,9 @@ class _Parser:
         if self.take("="):
             self.expect(_ID)
             return []
-        self.nodes |= {name: dict(defaults["node"]) for name in names if name not in self.nodes}
-        if defaults["node"]:
-            size = 8 * len(self.nodes) * len(defaults["node"])
-            self.limits.check("markup_bytes", size, f"The nodes' attributes take {size:,} bytes")
+        new = [name for name in names if name not in self.nodes]
+        self.grow(ATTRIBUTE_BYTES * len(new) * len(defaults["node"]))
+        self.nodes |= {name: dict(defaults["node"]) for name in new}
         return names
 
     def attributes(self) -> Record:

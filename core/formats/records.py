@@ -16,6 +16,7 @@ from core.things.errors import InputError
 
 Record = dict[str, Any]
 SCALARS = (str, int, float, bool)
+LABEL_RIVALS = 10  # attributes, each of which takes a pass over the edges
 _TYPE_NAMES = {
     frozenset(types): name
     for types, name in (([bool], "boolean"), ([int], "long"), ([float], "double"), ([int, float], "double"))
@@ -103,7 +104,12 @@ def attribute_columns(records: Sequence[Record], limits: Limits, skip: str = "")
         8 * len(names) * len(records),
         f"The nodes' attributes make {len(names) * len(records):,} cells of 8 bytes",
     )
-    return [text_column((record.get(name) for record in records), str(name)) for name in names]
+    cells: dict[str, list[Any]] = {name: [None] * len(records) for name in names}
+    for row, record in enumerate(records):  # most records may lack most fields
+        for name, value in record.items():
+            if isinstance(value, SCALARS) and name != skip:
+                cells[name][row] = str(value)
+    return [pl.Series(str(name), cells.pop(name), pl.String) for name in names]
 
 
 def attribute_types(records: Iterable[Record]) -> dict[str, str]:
@@ -142,7 +148,7 @@ def add_edge_attributes(
                 "Correct it, or set weight=none."
             )
         edges.columns["weight"], edges.weight = name, weight.to_numpy()
-    labels = [options.label] if options.label else _fitting(names, "label")
+    labels = [options.label] if options.label else _fitting(names, "label")[:LABEL_RIVALS]
     if labels and options.label != NO_COLUMN:
         columns = list(map(column, labels))
         edges.label = columns[words.first_with_classes(columns)]

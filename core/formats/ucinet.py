@@ -15,7 +15,7 @@ from core.formats.words import is_number
 from core.things.errors import InputError
 
 _TOKEN = re.compile(r'"([^"\n]*)"|([^\s,]+)')
-_SECTION = re.compile(r"(?i)\b(?:(row|col|matrix|level)\w*\s+)?labels(?:\s*:?\s*(embedded)\s*:?|\s*:)")
+_SECTION = re.compile(r"(?i)\b(?:(row|col|matrix|level)\w*\s+)?labels\s*+(?::?\s*+(embedded)\s*+:?|:)")
 _SETTING = re.compile(r"(?i)\b(n[rcm]?|format|diagonal)(?:\s*=\s*|\s+)(\w+)")
 _LAYOUTS = ("fullmatrix", "lowerhalf", "upperhalf", "edgelist1", "edgelist2", "nodelist1", "nodelist2")
 _SHORT = {"fm": "fullmatrix", "lh": "lowerhalf", "uh": "upperhalf", "el": "edgelist", "nl": "nodelist"}
@@ -101,7 +101,7 @@ def _header(text: str, limits: Limits) -> _Header:
     if not (layout := next((known for known in _LAYOUTS if known.startswith(layout)), "")):
         raise InputError(f"DL's format {settings['format'][:40]} is not read. Export one of {', '.join(_LAYOUTS)}.")
     stated = [settings.get(name, settings.get("n", "")) for name in ("nr", "nc")] + [settings.get("nm", "1")]
-    if not all(size.isdecimal() and len(size) < 19 for size in stated):
+    if not all(size.isdecimal() and len(size) < 19 and int(size) for size in stated):
         raise InputError("The DL file must state its size as N=…, or as NR=… and NC=….")
     row_count, column_count, matrix_count = map(int, stated)
     limits.check("nodes", max(row_count, column_count), f"The file declares {max(row_count, column_count):,} nodes")
