@@ -178,6 +178,8 @@ def _is_adjacency_list(rows: pl.Series, header: list[str]) -> bool:
         return False  # weights or counts
     if lengths.n_unique() >= RAGGED and (_share_among(later, ids) >= MOST or not header):
         return True
+    if len({all(map(words.is_number, cells.head(SAMPLE_LINES))) for cells in [seconds, *places]}) > 1:
+        return False  # columns of names and of numbers
     if any(_share_among(cells, ids) < MOST for cells in [later, *places]):
         return False
     are_nodes = _share_among(heads, pl.concat([seconds, later])) >= MOST  # and no numbers of the edges
@@ -200,12 +202,3 @@ def could_list_neighbours(numbers: Table) -> bool:
     """Whether the last row of a table of `numbers` has distinct whole ones, as ids are and a matrix's cells are not."""
     cells = [column[-1] for column in numbers.columns[1:] if column[-1] is not None]
     return len(set(cells)) == len(cells) and all(cell % 1 == 0 for cell in cells)
-
-
-def check_not_metis(text: Text) -> None:
-    """Refuse `text` that has the numbers of nodes and edges, and then on line k only the neighbours of node k."""
-    sizes = text.lines[0].split() if text.lines and len(text.widths) >= RAGGED else []
-    if len(sizes) == 2 and all(size.isdecimal() and len(size) < 12 for size in sizes):
-        node_count, edge_count = map(int, sizes)
-        if node_count <= text.line_count and len(text.data.split()) == 2 + 2 * edge_count:
-            raise InputError("This is a METIS graph file. Export the graph as GraphML, or its edges as CSV.")

@@ -12,10 +12,11 @@ from core.formats.delimited import read_text
 from core.formats.dot import read_dot
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
+from core.formats.false_tables import check_not_false_table
 from core.formats.gml import read_gml
 from core.formats.json_graphs import read_json_graph
 from core.formats.neighbour_cells import without_colons
-from core.formats.neighbours import check_not_metis, could_list_neighbours, read_neighbours
+from core.formats.neighbours import could_list_neighbours, read_neighbours
 from core.formats.options import Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.signs import binary_format, detect
@@ -76,7 +77,7 @@ def _read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTa
         data, options = lists, replace(options, format="adjlist")
     text = read_text(data, limits)
     if options.format is None:
-        check_not_metis(text)
+        check_not_false_table(data, text)
     if edges := read_triangle(text, options) or read_neighbours(text, options, limits):
         return edges
     return read_edge_list(replace(table_of(text, limits), decimal=options.decimal), options)

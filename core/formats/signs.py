@@ -27,17 +27,18 @@ _TEXT: list[tuple[Format, bytes]] = [
     ("pajek", rb"(\A|[\r\n])[ \t]*\*vertices\s+\d"),
     ("gml", rb"(\A|[\r\n\"])[ \t]*graph\s*\["),
 ]
-_AS_TABLE, _AS_GRAPH = "Save it as CSV.", "Export the graph as GraphML, or its edges as CSV."
+_AS_TABLE = "Save it as CSV."
+EXPORT_GRAPH = "Export the graph as GraphML, or its edges as CSV."
 _UNPACK = "Unpack it, or pack it with gzip or zip."
 _FOREIGN_BINARY = {
     rb"\xd0\xcf\x11\xe0": "an Excel 97 (.xls) file, or a workbook with a password. Save it as plain .xlsx or CSV.",
     rb"MATLAB 7\.3 MAT-file": "a MATLAB 7.3 file. Save it with save(…, '-v7').",
     rb"\x89HDF": f"an HDF5 file. {_AS_TABLE}",
-    rb"\x80[\x02-\x05]": f"a Python pickle, which is never opened, since it could run code. {_AS_GRAPH}",
+    rb"\x80[\x02-\x05]": f"a Python pickle, which is never opened, since it could run code. {EXPORT_GRAPH}",
     rb"RD[XAB][23]\n|[XB]\n\0\0\0": "an R data file (.rds or .RData). Save it with write.csv or write_graph.",
     rb"ARROW1|FEA1|\xff\xff\xff\xff": "an Arrow or Feather file. Save it as Parquet or CSV.",
     rb"SQLite format 3\0": "an SQLite database. Export the table as CSV.",
-    rb"\xe2\x9b\xbe gt": f"a graph-tool (.gt) file. {_AS_GRAPH}",
+    rb"\xe2\x9b\xbe gt": f"a graph-tool (.gt) file. {EXPORT_GRAPH}",
     rb"\$FL[23]@|<stata_dta>": f"an SPSS or Stata file. {_AS_TABLE}",
     rb"\x28\xb5\x2f\xfd": f"a Zstandard (.zst) file. {_UNPACK}",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": f"a 7-Zip, RAR or LZ4 file. {_UNPACK}",
@@ -50,8 +51,8 @@ _FOREIGN_MEMBERS = {
     r"word/document\.xml": "a Word document. Save its table as CSV.",
     r"Index/Document\.iwa": "a Numbers spreadsheet. Export it as .xlsx or CSV.",
     r".*/data\.pkl": "a PyTorch file, which is never opened, since it could run code. Save edge_index with numpy.save.",
-    r"Project_xml": f"a Gephi project. {_AS_GRAPH}",
-    r"CytoscapeSession.*": f"a Cytoscape session. {_AS_GRAPH}",
+    r"Project_xml": f"a Gephi project. {EXPORT_GRAPH}",
+    r"CytoscapeSession.*": f"a Cytoscape session. {EXPORT_GRAPH}",
 }
 _FOREIGN_TEXT = {
     rb"\s*<(\?xml|!doctype|html|svg|rdf:)": "a web page, or XML that is not GraphML, GEXF or XGMML. "
@@ -59,18 +60,18 @@ _FOREIGN_TEXT = {
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file that it stands for.",
     rb'\s*(//|#) [^\n]*\n\s*\[?\s*\{\s*"': "JSON with a comment above it. Remove the comment.",
     rb"# Created by Octave": "a text file of Octave. Save it with save('-v7', …).",
-    rb"\s*nodedef>": f"a GUESS (.gdf) file. {_AS_GRAPH}",
-    rb"\s*\(tlp\b": f"a Tulip (.tlp) file. {_AS_GRAPH}",
-    rb"\s*\*(node|tie) (data|properties)": f"a NetDraw (.vna) file. {_AS_GRAPH}",
-    rb"(#.*\n|\s)*+LEDA\.GRAPH": f"a LEDA file. {_AS_GRAPH}",
-    rb"(c\b.*\n|\s)*+p +[a-z]+ +\d+ +\d+\s": f"a DIMACS file. {_AS_GRAPH}",
-    rb">>(di)?(graph|sparse)6<<": f"a graph6 or sparse6 file. {_AS_GRAPH}",
-    rb"(\d+( [^\d\s].*)?\r?\n)++#\r?\n\d+ \d+": f"a Trivial Graph Format (.tgf) file. {_AS_GRAPH}",
-    rb"\s*(graph|flowchart) (TD|TB|BT|LR|RL);?\r?\n": f"a Mermaid diagram. {_AS_GRAPH}",
+    rb"\s*nodedef>": f"a GUESS (.gdf) file. {EXPORT_GRAPH}",
+    rb"\s*\(tlp\b": f"a Tulip (.tlp) file. {EXPORT_GRAPH}",
+    rb"\s*\*(node|tie) (data|properties)": f"a NetDraw (.vna) file. {EXPORT_GRAPH}",
+    rb"(#.*\n|\s)*+LEDA\.GRAPH": f"a LEDA file. {EXPORT_GRAPH}",
+    rb"(c\b.*\n|\s)*+p +[a-z]+ +\d+ +\d+\s": f"a DIMACS file. {EXPORT_GRAPH}",
+    rb">>(di)?(graph|sparse)6<<": f"a graph6 or sparse6 file. {EXPORT_GRAPH}",
+    rb"(\d+( [^\d\s].*)?\r?\n)++#\r?\n\d+ \d+": f"a Trivial Graph Format (.tgf) file. {EXPORT_GRAPH}",
+    rb"\s*(graph|flowchart) (TD|TB|BT|LR|RL);?\r?\n": f"a Mermaid diagram. {EXPORT_GRAPH}",
     rb"\s*@(prefix|base) ": "RDF in Turtle. Save its triples as a table.",
     rb"\s*(:begin\s|(CREATE|MERGE) (\(|(RANGE )?INDEX |CONSTRAINT )|UNWIND \[)": "a Cypher script. "
     "Export the graph from Neo4j as CSV, JSON or GraphML.",
-    rb'\s*\[\s*\{\s*"(numberVerification|CXVersion)"': f"a Cytoscape Exchange (.cx) file. {_AS_GRAPH}",
+    rb'\s*\[\s*\{\s*"(numberVerification|CXVersion)"': f"a Cytoscape Exchange (.cx) file. {EXPORT_GRAPH}",
 }
 
 
