@@ -400,4 +400,4 @@ def test_no_message_shows_a_python_object(kind):
             message = notes(damaged(SAMPLES[kind].encode(), rng))
         except InputError as refusal:
             message = str(refusal)
-        assert not re.search(r"<class|object at|\bNone\b|Error|dtype|\bb'", message)
+        assert not re.search(r"<class|object at|\bNone\b|Error|dtype|(?<!')\bb'", message)

@@ -8,7 +8,8 @@ import polars as pl
 
 from core.formats import words
 from core.formats.edge_table import EdgeTable
-from core.formats.matrix import CONVINCING_ENTRIES, matrix_edges, without_gaps
+from core.formats.ends import FEW_VALUES
+from core.formats.matrix import CONVINCING_ENTRIES, edge_rows, matrix_edges, without_gaps
 from core.formats.notation import MISSING
 from core.formats.options import NO_COLUMN, ReadOptions
 from core.formats.rectangle import EDGE_COLUMNS, has_row_names, is_rectangle, row_and_column_names, with_column_names
@@ -34,7 +35,7 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
         named = with_column_names(table, options.header)
         names_a_column = {options.target, options.weight, options.label} - {None, NO_COLUMN}
         if forced or (not names_a_column and is_rectangle(named)):
-            edges = _rectangle(named, options.bipartite)
+            edges = _rectangle(named, options.bipartite, forced)
     if edges:
         edges.notes += table.notes
     return edges
@@ -90,9 +91,7 @@ def _required_matrix(table: Table, columns: list[int]) -> Floats:
 def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable | None:
     """Where most of the header's names also run down a column, all must, unless they are numbers or of two sides."""
     header = table.names or []
-    top = table.first_row if len(table) else []
-    worded = (index for index, cell in enumerate(top) if cell and cell not in MISSING and not words.is_number(cell))
-    beside = next(worded, 0) if table.columns[0].dtype == pl.String else 0
+    beside = _place_of_row_names(table)
     ids = table.columns[beside].cast(pl.String)
     spelled = str if len(set(map(_folded, header))) < len(header) else _folded
     above = {spelled(name): index for index, name in enumerate(header) if index != beside}
@@ -115,6 +114,14 @@ def _with_names_on_both_sides(table: Table, bipartite: bool | None) -> EdgeTable
     return None
 
 
+def _place_of_row_names(table: Table) -> int:
+    """The first column of words. Where nodes have numbers, it is the only column that none of those heads."""
+    top, header = table.first_row if len(table) else [], table.names or []
+    worded = (index for index, cell in enumerate(top) if cell and cell not in MISSING and not words.is_number(cell))
+    unnumbered = [index for index, name in enumerate(header) if not words.is_number(name)]
+    return next(worded, unnumbered[0] if len(unnumbered) == 1 and len(header) > EDGE_COLUMNS else 0)
+
+
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
@@ -130,7 +137,8 @@ def _without_diagonal(table: Table, rows: pl.Series, places: list[int], *, is_lo
 def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | None:
     names, width = named.names or [], len(table.columns)
     are_weights = all(map(words.is_number, names)) and not all(name.isdigit() for name in names)
-    could_be_ids = not are_weights and (forced or (width > 3 and not words.look_like_names(list(names))))
+    name_parts = words.look_like_names(list(names)) and not words.are_a_series(names)  # R's V1, V2, V3, … do not
+    could_be_ids = not are_weights and (forced or (width > 3 and not name_parts))
     if len(named) == len(set(names)) == width and could_be_ids and not has_row_names(named):
         ids, body = pl.Series(names), named
     elif table.names is None and len(table) == width:
@@ -145,7 +153,7 @@ def _without_row_names(table: Table, named: Table, forced: bool) -> EdgeTable | 
     return matrix_edges("adjacency", matrix, ids) if is_clear else None
 
 
-def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
+def _rectangle(table: Table, bipartite: bool | None, forced: bool) -> EdgeTable:
     """Two sides. But the rows of a square that R or pandas has merely numbered stand as its columns do."""
     rows, columns = row_and_column_names(table)
     first = len(table.columns) - len(columns)
@@ -162,6 +170,8 @@ def _rectangle(table: Table, bipartite: bool | None) -> EdgeTable:
     if not bipartite:
         _check_whole(table, matrix, rows, columns)
         _check_no_totals(matrix)
+    if table.names is None and not (bipartite or forced):
+        _check_not_transposed_edges(matrix)
     edges = matrix_edges("adjacency", matrix, rows, columns)
     edges.end_names = (table.names[0], "") if first and table.names else ()
     return edges
@@ -171,6 +181,15 @@ def _lacks_last_column(matrix: Floats) -> bool:
     """Where no edge is an empty cell, a last column without edges leaves no trace but an empty diagonal."""
     is_one_short = matrix.shape[1] == len(matrix) - 1 >= CONVINCING_ENTRIES
     return is_one_short and bool(np.isnan(matrix).any()) and not without_gaps(matrix.diagonal()).any()
+
+
+def _check_not_transposed_edges(matrix: Floats) -> None:
+    """As numpy.savetxt writes an edge_index."""
+    if len(matrix) <= 3 and (rows := edge_rows(matrix)) is not None and len(np.unique(rows[:, :2])) > FEW_VALUES:
+        raise InputError(
+            f"These {len(matrix)} rows could hold an edge in each column. If so, write an edge on each line instead. "
+            "If they are a two-sided matrix, set format=adjacency."
+        )
 
 
 def _check_no_totals(matrix: Floats) -> None:

@@ -8,8 +8,9 @@ import polars as pl
 
 from core.formats import words
 from core.formats.adjacency import read_adjacency
+from core.formats.cytoscape import with_ends_from_names
 from core.formats.edge_table import EdgeTable
-from core.formats.ends import Column, choose_ends
+from core.formats.ends import CONVINCING_ROWS, SAMPLE_ROWS, Column, choose_ends
 from core.formats.headers import has_header, without_later_headers
 from core.formats.neighbour_cells import with_a_row_for_each_target
 from core.formats.neo4j import split_export
@@ -50,6 +51,7 @@ def read_edge_list(table: Table, options: ReadOptions) -> EdgeTable:
             "If it was sent with curl -d, which drops line ends, use --data-binary."
         )
     table, declared = split_export(table.without_row_numbers())
+    table = table if options.source else with_ends_from_names(table)
     parts = _parts(table, options)
     listed = table.columns[parts["source"]]
     is_open = options.format != "edgelist"
@@ -125,7 +127,28 @@ def _parts(table: Table, options: ReadOptions) -> dict[str, int]:
         if not asked[part]:
             parts[part] = index
             table.notes.append(f"Column {index + 1} was taken for the {part}. Set {part}=none if it is something else.")
+    if not asked["weight"] and "weight" not in parts and table.names:
+        numeric = [index for index in free()[:_EXTRAS] if Column(table, index).is_numeric]
+        if len(numeric) == 1 and _lists_every_pair(table, ends) and not Column(table, numeric[0]).is_time:
+            parts["weight"] = numeric[0]
+            name = table.name_of(numeric[0])
+            table.notes.append(f"Every pair has a row, so {name} was taken for the weight. Set weight=none if not.")
     return parts
+
+
+def _lists_every_pair(table: Table, ends: tuple[int, int]) -> bool:
+    """As a matrix in long form does, or half of one. Without its values, it would be a complete graph."""
+    source, target = (table.columns[index] for index in ends)
+    if len(table) < CONVINCING_ROWS:
+        return False
+    samples = [column.gather_every(len(table) // SAMPLE_ROWS + 1) for column in (source, target)]
+    if samples[0].n_unique() * samples[1].n_unique() > 2 * len(table):  # which spares a sparse graph the rest
+        return False
+    rows, columns = source.n_unique(), target.n_unique()
+    nodes = pl.concat([source.cast(pl.String), target.cast(pl.String)]).n_unique()
+    sizes = (rows * columns, nodes * (nodes - 1), nodes * (nodes - 1) // 2, nodes * (nodes + 1) // 2)
+    is_full = min(rows, columns) > 2 and len(table) in sizes
+    return is_full and pl.DataFrame({"source": source, "target": target}).n_unique() == len(table)
 
 
 def _unnamed_parts(table: Table, free: list[int], ends: tuple[int, int]) -> dict[str, int]:

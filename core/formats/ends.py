@@ -115,6 +115,10 @@ class _Pair:
         """A sample shows less of the overlap than the whole table would."""
         return len(self.shared) > 1 and self.overlap >= SHARED * len(self.first.cells) / len(self.first.table)
 
+    @property
+    def is_copy(self) -> bool:
+        return self.first.cells == self.second.cells
+
     @cached_property
     def loop_count(self) -> int:
         return sum(this == that for this, that in zip(self.first.cells, self.second.cells, strict=True))
@@ -162,12 +166,23 @@ def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[i
     usual = _Pair(*columns[:2])
     if len(columns) == 2:
         _check_no_clock(usual)
-    if len(columns) == 2 or (table.names and kinds_named(*(table.names[k] for k in usual.places)) == "two"):
+    if len(columns) == 2 or _is_named_as_ends(usual, columns[2:]):
         return usual.places
     if (chosen := _by_content(columns, usual)).places != usual.places:
         names = " and ".join(map(table.name_of, chosen.places))
         table.notes.append(f"The ends are {names}, by what they hold. `source` and `target` can name others.")
     return chosen.places
+
+
+def _is_named_as_ends(pair: _Pair, others: list[Column]) -> bool:
+    """As two kinds of thing, or as twins, such as `gene_a` and `gene_b`, while the `others` hold no second pair."""
+    if not (names := pair.first.table.names):
+        return False
+    first, second = (names[place] for place in pair.places)
+    if kinds_named(first, second) == "two":
+        return True
+    twins = [words.are_twins(first, name) for name in (second, *(names[column.index] for column in others))]
+    return twins[0] and not any(twins[1:]) and not _fitting_pairs(others)
 
 
 def _check_no_clock(pair: _Pair) -> None:
@@ -205,9 +220,10 @@ def _is_interval(table: Table, named: dict[str, int]) -> bool:
 
 
 def _is_no_end(column: Column) -> bool:
-    """By its name, or as a date. Such a column is the last to be taken."""
+    """By its name, or as a date. Such a column is the last to be taken. pandas leaves an index of pairs unnamed."""
     table = column.table
-    name = words.plain(table.names[column.index]) if table.names else "unnamed"
+    is_index = table.names is not None and column.index < 2 and all(map(words.is_unnamed, table.names[:2]))
+    name = words.plain(table.names[column.index]) if table.names and not is_index else "unnamed"
     return (
         bool(words.TIME.fullmatch(name))
         or not name
@@ -220,7 +236,7 @@ def _fitting_pairs(columns: list[Column]) -> list[_Pair]:
     """From left to right. Fractions are ids only in the first two columns."""
     could_be_ids = [column for column in columns if column.is_whole or not column.is_numeric]
     pairs = itertools.starmap(_Pair, [*itertools.pairwise(columns[:2]), *itertools.combinations(could_be_ids, 2)])
-    return [pair for pair in pairs if pair.draws_on_same_ids and not _is_no_end(pair.second)]
+    return [pair for pair in pairs if pair.draws_on_same_ids and not (pair.is_copy or _is_no_end(pair.second))]
 
 
 def has_clear_ends(table: Table) -> bool:

@@ -43,6 +43,8 @@ def has_header(table: Table, options: ReadOptions) -> bool:
         return True
     top = _without_copies_of_first_row(table.head(SAMPLE_ROWS))
     fits = [_fits_numbers(name, column) for name, column in zip(names, top, strict=False)]
+    if any(fit is False and words.WEIGHT.fullmatch(words.plain(name)) for fit, name in zip(fits, names, strict=False)):
+        return True  # even if nodes are called as the ends' columns are
     if all(fits[:2]) or _recur(names[:2], top[:2]):
         return False
     if False in fits or words.look_like_names(row) or all(map(is_role, names[:2])):
@@ -79,13 +81,15 @@ def _is_unlike_edges(table: Table, names: list[str], top: list[pl.Series]) -> bo
     """Where the first rows do not tell: a header's words are no nodes, and seldom look like them."""
     ids = {*top[0], *top[1]} - {None}
     stems = {re.sub(r"\d+", "#", cell) for cell in ids if re.search(r"\d", cell)}
-    if any(re.sub(r"\d+", "#", name) in stems for name in names[:2]) or max(map(len, [*ids, *names[:2]])) == 1:
+    if any(re.sub(r"\d+", "#", name) in stems for name in names[:2]):
         return False
     columns = _without_copies_of_first_row(table)
     if _recur(names[:FIRST_COLUMNS], columns):
         return False
     if len(ids) >= FEWEST_IDS and any(all(map(trait, ids)) and not any(map(trait, names[:2])) for trait in _TRAITS):
         return True
+    if max(map(len, [*ids, *names[:2]])) == 1:
+        return False
     once = pl.concat(columns[:2]).is_unique().to_numpy().reshape(2, -1)
     if once.all(axis=0).mean() < LONE_EDGES:
         raise InputError(

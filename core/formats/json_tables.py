@@ -16,6 +16,8 @@ def as_table(document: Any, limits: Limits) -> Table | None:
     names = None
     if isinstance(document, dict) and {"columns", "data"} <= document.keys() and isinstance(document["columns"], list):
         names, document = list(map(str, document["columns"])), document["data"]
+    if isinstance(document, dict) and list(document) == ["edge_index"]:
+        document = document["edge_index"]
     if isinstance(document, dict) and words.named_ends(names := list(map(str, document))):
         columns = [list(column.values()) if isinstance(column, dict) else column for column in document.values()]
     elif _is_grid(document):
@@ -40,9 +42,16 @@ def _is_grid(rows: Any) -> bool:
 
 
 def with_edges_listed(document: Any) -> Any:
-    """`document` as nodes and edges, if it holds NetworkX's `adjacency` or maps nodes to their neighbours."""
+    """`document` as nodes and edges, if it has them in another shape.
+
+    That is pandas' records under a schema or by their index, NetworkX's `adjacency`, or a map to nodes' neighbours.
+    """
     if not isinstance(document, dict):
         return document
+    if document.keys() == {"schema", "data"}:
+        return {"edges": document["data"]}
+    if document and all(isinstance(row, dict) and {"source", "target"} <= row.keys() for row in document.values()):
+        return {"edges": list(document.values())}
     nodes, lists = document.get("nodes"), document.get("adjacency")
     if isinstance(nodes, list) and isinstance(lists, list) and len(nodes) == len(lists):
         edges = [

@@ -27,13 +27,16 @@ def split_export(table: Table) -> tuple[Table, list[pl.Series] | None]:
     names = [part_at.get(index, name.partition(":")[0]) for index, name in enumerate(names)]
     names = ["_id" if name.lower() == "_id" else name for name in names]
     notes = [*table.notes, "This is Neo4j's CSV. Its relationships' types are the column `kind`."]
-    if "_id" not in names[: places["source"]]:
-        return replace(table, names=names, notes=notes), []
-    first, is_edge = places["source"], table.columns[places["source"]].is_not_null()
+    table, is_edge = replace(table, names=names, notes=notes), table.columns[places["source"]].is_not_null()
+    if "_id" not in names or is_edge.all():
+        return table, []
     if not is_edge.any():
         raise InputError("Neo4j's export has nodes, but no relationships.")
-    nodes = [table.columns[index].filter(~is_edge).alias(names[index]) for index in range(first)]
-    nodes.insert(0, nodes.pop(names.index("_id")))
-    if nodes[0].null_count():
+    key, nodes, edges = names.index("_id"), table.filtered(~is_edge), table.filtered(is_edge)
+    if nodes.columns[key].null_count():
         raise InputError("A row of Neo4j's export has neither `_id` nor `_start`. Complete or remove it.")
-    return replace(table, columns=table.columns[first:], names=names[first:], notes=notes).filtered(is_edge), nodes
+    # A column belongs to the rows that fill it, wherever it stands.
+    of_nodes = [key, *(index for index, column in enumerate(nodes.columns) if column.count() and index != key)]
+    of_edges = [index for index, column in enumerate(edges.columns) if column.count() or index in part_at]
+    edges = replace(edges, columns=[edges.columns[k] for k in of_edges], names=[names[k] for k in of_edges])
+    return edges, [nodes.columns[index].alias(names[index]) for index in of_nodes]

@@ -68,6 +68,11 @@ def are_a_series(names: list[str]) -> bool:
     return len({re.sub(r"\d+$", "#", name) for name in names}) == 1
 
 
+def are_twins(first: str, second: str) -> bool:
+    """Whether `first` and `second` differ only in a final number, or in a final a, b or c."""
+    return len({re.sub(r"(\d+|(?<=.)[abc])$", "#", plain(name)) for name in (first, second)}) == 1
+
+
 def holds_classes(distinct: int, edge_count: int, max_labels: int = MAX_LABELS) -> bool:
     """Whether `distinct` values sort `edge_count` edges into at most `max_labels` classes, and do not name them."""
     return 2 <= distinct <= min(max_labels, max(edge_count // 2, min(2, edge_count - 1)))
