@@ -74,6 +74,11 @@ class Column:
         return len(values) >= CONVINCING_ROWS and values[0] < values[-1] and bool((np.diff(values) >= 0).all())
 
     @property
+    def largest(self) -> float:
+        """Of its numbers."""
+        return float(np.nanmax(self.sample.cast(pl.Float64, strict=False).fill_null(0).to_numpy()))
+
+    @property
     def names_rows(self) -> bool:
         """Whether no value comes twice."""
         is_distinct = len(self.counts) == len(self.cells) >= CONVINCING_ROWS
@@ -118,6 +123,10 @@ class _Pair:
     @property
     def is_copy(self) -> bool:
         return self.first.cells == self.second.cells
+
+    @property
+    def repeats(self) -> bool:
+        return len(set(zip(self.first.cells, self.second.cells, strict=True))) < len(self.first.cells)
 
     @cached_property
     def loop_count(self) -> int:
@@ -250,6 +259,8 @@ def has_clear_ends(table: Table) -> bool:
 def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
     if all(column.is_numeric and not column.is_whole for column in columns[2:]):
         return usual
+    if _is_plain_weighted_list(usual, columns[2]) and not _fitting_pairs(columns[2:]):
+        return usual
     if not (pairs := _fitting_pairs(columns)):
         return _of_two_sides(columns, usual)
     best = pairs[0]
@@ -266,6 +277,19 @@ def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
     return next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
 
 
+def _is_plain_weighted_list(usual: _Pair, third: Column) -> bool:
+    """Small weights lie among the ids too. But the `usual` ends make a simple graph, where the `third` makes loops.
+
+    In a tree, each child has one row, which tells as much.
+    """
+    first, second = usual.first, usual.second
+    if not (first.is_whole and second.is_whole and third.is_whole) or first.names_rows or second.is_time:
+        return False
+    if usual.loop_count or usual.repeats or first.largest > second.largest:
+        return False
+    return second.names_rows or bool(_Pair(second, third).loop_count)
+
+
 def _check_no_pair_avoids_loops(best: _Pair, pairs: list[_Pair]) -> None:
     """A day or a count may lie in the range of the ids. Then it equals them by chance, as an edge's ends seldom do."""
     for pair in pairs if len(pairs) > 1 and best.first.is_numeric and best.loops == "by chance" else ():
@@ -276,13 +300,18 @@ def _check_no_pair_avoids_loops(best: _Pair, pairs: list[_Pair]) -> None:
 def _of_rivals(first: _Pair, doubtful: Column, rival: _Pair) -> _Pair:
     """A clock, a count of the rows or a rating may be `doubtful`: among the ids only as any small numbers are."""
     counts_rows = doubtful.names_rows
-    if (first.loops == "avoided" and not counts_rows) or rival.loops == "by chance" or rival.node_count <= FEW_VALUES:
+    if (first.loops == "avoided" and not counts_rows) or rival.node_count <= FEW_VALUES:
         return first
     is_closer = rival.overlap > CLEARLY * first.overlap
+    if rival.loops == "by chance":
+        if counts_rows and is_closer:
+            raise _ambiguous(first, rival)
+        return first
     has_fewer_loops = (first.loops, rival.loops) == ("by chance", "avoided")
     if is_closer and (has_fewer_loops or counts_rows):
         return rival
-    if has_fewer_loops or is_closer or (counts_rows and rival.overlap >= 2 * SHARED):
+    could_be_log = doubtful.rises and first.repeats and first.loop_count and not rival.loop_count
+    if has_fewer_loops or is_closer or could_be_log or (counts_rows and rival.overlap >= 2 * SHARED):
         raise _ambiguous(first, rival)
     return first
 
