@@ -52,7 +52,7 @@ def test_as_many_neighbours_on_every_line(name, header):
 
 def test_two_numbered_neighbours_could_be_a_weight():
     content = lines(nominations(2, lambda node: node + 1))
-    assert [len(rows(content, directed=True, **options)) for options in offered(content)] == [60, 30]
+    assert [len(rows(content, directed=True, **options)) for options in offered(content)] == [60, 30, 30]
 
 
 def test_a_hub_far_down_a_list_loses_no_neighbour():

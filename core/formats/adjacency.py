@@ -25,7 +25,7 @@ def read_adjacency(table: Table, options: ReadOptions) -> EdgeTable | None:
     width, forced, edges = len(table.columns), options.format == "adjacency", None
     if options.format == "edgelist" or options.source is not None or (not forced and width < 3 and len(table) > 1):
         return None
-    table = _with_marks_as_numbers(table)
+    table = _with_marks_as_numbers(replace(table, notes=[*table.notes]))  # a trial that fails leaves no notes
     if forced or len(table) <= width + 3 or (width > 4 and table.first_row[0] is None):
         named = table if table.names is not None else table.with_header()
         could_be_edge = table.names is None and width <= EDGE_COLUMNS and words.is_number(table.first_row[0])

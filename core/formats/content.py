@@ -37,6 +37,10 @@ _LAYERS = 3  # of packing
 _MOST_MEMBERS = 10_000  # of a tar file, in which millions of empty ones pack into next to nothing
 
 
+class UnreadableError(InputError):
+    """A library has failed on a file, which is damaged or of another format."""
+
+
 @contextmanager
 def reading(what: str) -> Iterator[None]:
     """Libraries raise all kinds of exception on a damaged file. Each gets one message, which calls the file `what`."""
@@ -48,7 +52,7 @@ def reading(what: str) -> Iterator[None]:
         raise InputError(_not_text(error, "UTF-8")) from None
     except (Exception, PanicException) as error:
         place = re.search(r"(?:\b[Ll]ine |at \()(\d+)", str(error))
-        raise InputError(
+        raise UnreadableError(
             f"The {what} cannot be read{f' at line {place[1]}' if place else ''}. "
             "If it is damaged or cut short, save or send it again."
         ) from error
@@ -74,7 +78,7 @@ def unpack(data: bytes, limits: Limits, encoding: str | None = None, notes: list
     if data.startswith(ZIP):
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         limits.check("unpacked_bytes", size, f"The file unpacks to {size:,} bytes")
-    if encoding and not binary_format(data):
+    if encoding and not (data.startswith(BOM) or binary_format(data)):  # that mark declares UTF-8
         data = _as_utf8(data, encoding)
     if not data or data.isspace() or data == BOM:
         raise InputError("The file is empty. With curl, send it as -F name=@file or --data-binary @file.")

@@ -12,7 +12,7 @@ from core.things.errors import InputError
 HEAD = 20_000  # bytes
 FEWEST_LGL_NODES = 2
 _YAML_KEY = r"[^\s#,;:][^\t\n,;:]*+:"
-_YAML_START = rf"(?:(?:#.*|---.*|%YAML.*| *+{_YAML_KEY}(?: .*)?)?\n)*?"
+_YAML_START = rf"(?>(?:#.*|---.*|%YAML.*| *+{_YAML_KEY}(?: .*)?)?\n)*?"
 # A matrix may begin with a dash too, in its corner or on its diagonal.
 _YAML_ITEM = rf" *+- (?![\d.,]+ )\S.*\n *+(?:- |{_YAML_KEY}\s)"
 # An item of a list, a map within a map, or a list in brackets that runs over a line's end.

@@ -30,6 +30,8 @@ def read_neighbours(text: Text, options: ReadOptions, limits: Limits) -> EdgeTab
     if not asked and (options.format or options.source or options.target):
         return None
     separator = text.separator if max(text.widths) > 1 else " "
+    if not asked and options.header is None and _has_a_line_for_each_node(text, separator):
+        asked = "adjlist"
     if not (kind := asked or _likely_kind(text, separator)):
         return None
     cell_count = text.data.count(separator.encode())
@@ -80,6 +82,16 @@ def _without_padding(rows: pl.Series) -> pl.Series:
     gaps = [word for word in NO_VALUE if word not in rows.list.first()]
     rows = rows.list.filter(~pl.element().is_in(gaps))
     return rows.list.eval(pl.element().str.replace(r"^(\d+)\.0$", "$1"))
+
+
+def _has_a_line_for_each_node(text: Text, separator: str) -> bool:
+    """A short file is too little for statistics. But its lines differ in length, and every cell begins just one."""
+    if text.line_count > SAMPLE_LINES:
+        return False
+    rows = [line.strip(" ").split(separator) for line in text.lines]
+    longest, heads = max(map(len, rows), default=0), {row[0] for row in rows}
+    is_ragged = longest > 2 and sum(len(row) < longest for row in rows) > 1  # one short line may be cut off
+    return is_ragged and len(heads) == len(rows) and all(len(heads & {*row}) == len(row) for row in rows)
 
 
 def _likely_kind(text: Text, separator: str) -> _Kind | None:
@@ -191,9 +203,11 @@ def _is_adjacency_list(rows: pl.Series, header: list[str]) -> bool:
     if are_nodes and not (could_be_weights or header):
         return True
     if are_nodes or (longest > 3 and not is_numeric):
+        are_counted = (heads.cast(pl.Int64, strict=False).diff()[1:] == 1).fill_null(False).all()
+        after_numbers = ", or after row numbers source=2 and target=3" * are_counted
         raise InputError(
             "Each line could be a node and its neighbours, or an edge with more columns. "
-            "Set format=adjlist, or name the ends of the edges, as in source=1 and target=2."
+            f"Set format=adjlist, or name the ends of the edges, as in source=1 and target=2{after_numbers}."
         )
     return False
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from core.formats.adjacency import read_adjacency
 from core.formats.array_graphs import read_array_graph
-from core.formats.content import parse_json, unpack
+from core.formats.content import UnreadableError, parse_json, unpack
 from core.formats.delimited import read_text
 from core.formats.dot import read_dot
 from core.formats.edge_list import read_edge_list
@@ -25,6 +25,9 @@ from core.formats.triangle import read_triangle
 from core.formats.ucinet import read_dl
 from core.formats.wide import read_wide_table
 from core.formats.xml_graphs import read_xml_graph
+from core.things.errors import InputError
+
+_TABLES = ("edgelist", "adjacency", "adjlist", "sif")  # which have no sign at their start
 
 
 def read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
@@ -32,7 +35,13 @@ def read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
     if not isinstance(given, bytes):
         return read_json_graph(given, options, limits)
     notes: list[str] = []
-    edges = _read_file(unpack(given, limits, options.encoding, notes), options, limits)
+    data = unpack(given, limits, options.encoding, notes)
+    try:
+        edges = _read_file(data, options, limits)
+    except UnreadableError:
+        if options.format in (None, *_TABLES) or binary_format(data) or detect(data) == options.format:
+            raise
+        raise InputError(f"The file is not of format={options.format}. Leave `format` out.") from None
     return replace(edges, notes=notes + edges.notes)
 
 
