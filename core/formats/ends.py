@@ -259,10 +259,11 @@ def has_clear_ends(table: Table) -> bool:
 def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
     if all(column.is_numeric and not column.is_whole for column in columns[2:]):
         return usual
-    if _is_plain_weighted_list(usual, columns[2]) and not _fitting_pairs(columns[2:]):
-        return usual
     if not (pairs := _fitting_pairs(columns)):
         return _of_two_sides(columns, usual)
+    has_rival = any(pair.places != usual.places for pair in pairs)
+    if has_rival and _is_plain_weighted_list(usual, columns[2]) and not _fitting_pairs(columns[2:]):
+        return usual
     best = pairs[0]
     for doubtful, kept in ((best.first, best.second), (best.second, best.first)):
         rivals = [pair for pair in pairs if kept.index in pair.places and doubtful.index not in pair.places]
