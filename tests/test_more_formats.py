@@ -52,7 +52,7 @@ def test_as_many_neighbours_on_every_line(name, header):
 
 def test_two_numbered_neighbours_could_be_a_weight():
     content = lines(nominations(2, lambda node: node + 1))
-    assert [len(rows(content, directed=True, **options)) for options in offered(content)] == [60, 30]
+    assert [len(rows(content, directed=True, **options)) for options in offered(content)] == [60, 30, 30]
 
 
 def test_a_hub_far_down_a_list_loses_no_neighbour():
@@ -400,4 +400,4 @@ def test_no_message_shows_a_python_object(kind):
             message = notes(damaged(SAMPLES[kind].encode(), rng))
         except InputError as refusal:
             message = str(refusal)
-        assert not re.search(r"<class|object at|\bNone\b|Error|dtype|\bb'", message)
+        assert not re.search(r"<class|object at|\bNone\b|Error|dtype|(?<!')\bb'", message)

@@ -74,6 +74,11 @@ class Column:
         return len(values) >= CONVINCING_ROWS and values[0] < values[-1] and bool((np.diff(values) >= 0).all())
 
     @property
+    def largest(self) -> float:
+        """Of its numbers."""
+        return float(np.nanmax(self.sample.cast(pl.Float64, strict=False).fill_null(0).to_numpy()))
+
+    @property
     def names_rows(self) -> bool:
         """Whether no value comes twice."""
         is_distinct = len(self.counts) == len(self.cells) >= CONVINCING_ROWS
@@ -114,6 +119,14 @@ class _Pair:
     def draws_on_same_ids(self) -> bool:
         """A sample shows less of the overlap than the whole table would."""
         return len(self.shared) > 1 and self.overlap >= SHARED * len(self.first.cells) / len(self.first.table)
+
+    @property
+    def is_copy(self) -> bool:
+        return self.first.cells == self.second.cells
+
+    @property
+    def repeats(self) -> bool:
+        return len(set(zip(self.first.cells, self.second.cells, strict=True))) < len(self.first.cells)
 
     @cached_property
     def loop_count(self) -> int:
@@ -162,12 +175,23 @@ def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[i
     usual = _Pair(*columns[:2])
     if len(columns) == 2:
         _check_no_clock(usual)
-    if len(columns) == 2 or (table.names and kinds_named(*(table.names[k] for k in usual.places)) == "two"):
+    if len(columns) == 2 or _is_named_as_ends(usual, columns[2:]):
         return usual.places
     if (chosen := _by_content(columns, usual)).places != usual.places:
         names = " and ".join(map(table.name_of, chosen.places))
         table.notes.append(f"The ends are {names}, by what they hold. `source` and `target` can name others.")
     return chosen.places
+
+
+def _is_named_as_ends(pair: _Pair, others: list[Column]) -> bool:
+    """As two kinds of thing, or as twins, such as `gene_a` and `gene_b`, while the `others` hold no second pair."""
+    if not (names := pair.first.table.names):
+        return False
+    first, second = (names[place] for place in pair.places)
+    if kinds_named(first, second) == "two":
+        return True
+    twins = [words.are_twins(first, name) for name in (second, *(names[column.index] for column in others))]
+    return twins[0] and not any(twins[1:]) and not _fitting_pairs(others)
 
 
 def _check_no_clock(pair: _Pair) -> None:
@@ -205,9 +229,10 @@ def _is_interval(table: Table, named: dict[str, int]) -> bool:
 
 
 def _is_no_end(column: Column) -> bool:
-    """By its name, or as a date. Such a column is the last to be taken."""
+    """By its name, or as a date. Such a column is the last to be taken. pandas leaves an index of pairs unnamed."""
     table = column.table
-    name = words.plain(table.names[column.index]) if table.names else "unnamed"
+    is_index = table.names is not None and column.index < 2 and all(map(words.is_unnamed, table.names[:2]))
+    name = words.plain(table.names[column.index]) if table.names and not is_index else "unnamed"
     return (
         bool(words.TIME.fullmatch(name))
         or not name
@@ -220,7 +245,7 @@ def _fitting_pairs(columns: list[Column]) -> list[_Pair]:
     """From left to right. Fractions are ids only in the first two columns."""
     could_be_ids = [column for column in columns if column.is_whole or not column.is_numeric]
     pairs = itertools.starmap(_Pair, [*itertools.pairwise(columns[:2]), *itertools.combinations(could_be_ids, 2)])
-    return [pair for pair in pairs if pair.draws_on_same_ids and not _is_no_end(pair.second)]
+    return [pair for pair in pairs if pair.draws_on_same_ids and not (pair.is_copy or _is_no_end(pair.second))]
 
 
 def has_clear_ends(table: Table) -> bool:
@@ -236,6 +261,9 @@ def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
         return usual
     if not (pairs := _fitting_pairs(columns)):
         return _of_two_sides(columns, usual)
+    has_rival = any(pair.places != usual.places for pair in pairs)
+    if has_rival and _is_plain_weighted_list(usual, columns[2]) and not _fitting_pairs(columns[2:]):
+        return usual
     best = pairs[0]
     for doubtful, kept in ((best.first, best.second), (best.second, best.first)):
         rivals = [pair for pair in pairs if kept.index in pair.places and doubtful.index not in pair.places]
@@ -250,6 +278,19 @@ def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
     return next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
 
 
+def _is_plain_weighted_list(usual: _Pair, third: Column) -> bool:
+    """Small weights lie among the ids too. But the `usual` ends make a simple graph, where the `third` makes loops.
+
+    In a tree, each child has one row, which tells as much.
+    """
+    first, second = usual.first, usual.second
+    if not (first.is_whole and second.is_whole and third.is_whole) or first.names_rows or second.is_time:
+        return False
+    if usual.loop_count or usual.repeats or first.largest > second.largest:
+        return False
+    return second.names_rows or bool(_Pair(second, third).loop_count)
+
+
 def _check_no_pair_avoids_loops(best: _Pair, pairs: list[_Pair]) -> None:
     """A day or a count may lie in the range of the ids. Then it equals them by chance, as an edge's ends seldom do."""
     for pair in pairs if len(pairs) > 1 and best.first.is_numeric and best.loops == "by chance" else ():
@@ -260,13 +301,18 @@ def _check_no_pair_avoids_loops(best: _Pair, pairs: list[_Pair]) -> None:
 def _of_rivals(first: _Pair, doubtful: Column, rival: _Pair) -> _Pair:
     """A clock, a count of the rows or a rating may be `doubtful`: among the ids only as any small numbers are."""
     counts_rows = doubtful.names_rows
-    if (first.loops == "avoided" and not counts_rows) or rival.loops == "by chance" or rival.node_count <= FEW_VALUES:
+    if (first.loops == "avoided" and not counts_rows) or rival.node_count <= FEW_VALUES:
         return first
     is_closer = rival.overlap > CLEARLY * first.overlap
+    if rival.loops == "by chance":
+        if counts_rows and is_closer:
+            raise _ambiguous(first, rival)
+        return first
     has_fewer_loops = (first.loops, rival.loops) == ("by chance", "avoided")
     if is_closer and (has_fewer_loops or counts_rows):
         return rival
-    if has_fewer_loops or is_closer or (counts_rows and rival.overlap >= 2 * SHARED):
+    could_be_log = doubtful.rises and first.repeats and first.loop_count and not rival.loop_count
+    if has_fewer_loops or is_closer or could_be_log or (counts_rows and rival.overlap >= 2 * SHARED):
         raise _ambiguous(first, rival)
     return first
 

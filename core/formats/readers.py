@@ -7,15 +7,16 @@ import polars as pl
 
 from core.formats.adjacency import read_adjacency
 from core.formats.array_graphs import read_array_graph
-from core.formats.content import parse_json, unpack
+from core.formats.content import UnreadableError, parse_json, unpack
 from core.formats.delimited import read_text
 from core.formats.dot import read_dot
 from core.formats.edge_list import read_edge_list
 from core.formats.edge_table import EdgeTable
+from core.formats.false_tables import check_not_false_table
 from core.formats.gml import read_gml
 from core.formats.json_graphs import read_json_graph
 from core.formats.neighbour_cells import without_colons
-from core.formats.neighbours import check_not_metis, could_list_neighbours, read_neighbours
+from core.formats.neighbours import could_list_neighbours, read_neighbours
 from core.formats.options import Limits, ReadOptions
 from core.formats.pajek import read_pajek
 from core.formats.signs import binary_format, detect
@@ -24,6 +25,9 @@ from core.formats.triangle import read_triangle
 from core.formats.ucinet import read_dl
 from core.formats.wide import read_wide_table
 from core.formats.xml_graphs import read_xml_graph
+from core.things.errors import InputError
+
+_TABLES = ("edgelist", "adjacency", "adjlist", "sif")  # which have no sign at their start
 
 
 def read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
@@ -31,7 +35,13 @@ def read_edges(given: Any, options: ReadOptions, limits: Limits) -> EdgeTable:
     if not isinstance(given, bytes):
         return read_json_graph(given, options, limits)
     notes: list[str] = []
-    edges = _read_file(unpack(given, limits, options.encoding, notes), options, limits)
+    data = unpack(given, limits, options.encoding, notes)
+    try:
+        edges = _read_file(data, options, limits)
+    except UnreadableError:
+        if options.format in (None, *_TABLES) or binary_format(data) or detect(data) == options.format:
+            raise
+        raise InputError(f"The file is not of format={options.format}. Leave `format` out.") from None
     return replace(edges, notes=notes + edges.notes)
 
 
@@ -76,7 +86,7 @@ def _read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> EdgeTa
         data, options = lists, replace(options, format="adjlist")
     text = read_text(data, limits)
     if options.format is None:
-        check_not_metis(text)
+        check_not_false_table(data, text)
     if edges := read_triangle(text, options) or read_neighbours(text, options, limits):
         return edges
     return read_edge_list(replace(table_of(text, limits), decimal=options.decimal), options)
