@@ -77,7 +77,7 @@ class _Doubt:
             return False
         if isinstance(finding.witness, Rung) and not finding.sharp_for:  # its quick rivals start afresh
             return self._is_small and self.patches.are_arbitrary(UNSTABLE)
-        is_cut_down = finding.stopped_at_max_groups or _supported(finding) > finding.levels[0].groups
+        is_cut_down = _supported(finding) > finding.levels[0].groups if self.fixed else finding.stopped_at_max_groups
         return is_cut_down or self.patches.are_arbitrary(UNSTABLE)
 
     def at_a_natural_level(self, found: Found) -> Found:

@@ -112,10 +112,10 @@ class Search:
         if (is_treelike and (wants_few or not starts.is_crowded)) or (wants_few and not self._ladder_fits):
             return self._climbed(starts, None, most)
 
-        found_by_ladder = without_slices(self._scorer, self._finest())
+        found_by_ladder = without_slices(self._scorer, with_slices := self._finest())
         finest, is_sharp = found_by_ladder.rung, found_by_ladder.is_sharp
         is_few = finest.groups < min(FEW_GROUPS, most)
-        has_missed_some = (is_even or is_sharp) and is_few and starts.count > finest.groups
+        has_missed_some = (is_even or is_sharp) and is_few and starts.count > with_slices.rung.groups
         if self._graph.dense and self._graph.weight_classes:  # shared noise crowds the spectrum, and hides all doubt
             has_missed_some = is_few and self._costs_more_to_name(finest) and not starts.is_crowded
         if has_missed_some or (finest.groups <= self._most_dense and self._is_faint(finest, is_sharp)):
