@@ -10,7 +10,8 @@ Each lane has its own weights w. All messages move at once, so that w and −w f
 from typing import NamedTuple
 
 from core.kernels.compiled import kernel
-from core.kernels.vector import load, store
+from core.kernels.layout import LOOKAHEAD
+from core.kernels.vector import load, prefetch, store
 from core.things.arrays import Array, Ints
 
 
@@ -33,6 +34,9 @@ def spread_hints(first: Ints, second: Ints, kind: Ints, hints: Hints, measure: b
     """
     messages, sums, next_sums = hints.messages, hints.sums, hints.next_sums
     for pair in range(len(first)):
+        ahead = second[min(pair + LOOKAHEAD, len(second) - 1)]
+        prefetch(sums, ahead, False)
+        prefetch(next_sums, ahead, True)
         i, j, weight = first[pair], second[pair], load(hints.weights, kind[pair])
         onward = (load(sums, i) - load(messages, 2 * pair + 1) + 1e-6) - 1e-6  # or it would fade to denormal
         back = (load(sums, j) - load(messages, 2 * pair) + 1e-6) - 1e-6
