@@ -91,7 +91,9 @@ class _Doubt:
             return self._recommending(found, pieces) if pieces and pieces.groups > levels[shown].groups else found
         if pieces := self.patches.joined_into_pieces():
             return found if self.fixed else self._recommending(found, pieces)
-        for place, level in list(enumerate(levels))[shown + 1 :]:  # clouds that overlap are of one piece
+        # Clouds that overlap are of one piece. In a dense graph all borders are thick, so they would pass only by luck.
+        coarser = [] if self.setting.graph.dense else levels[shown + 1 :]
+        for place, level in enumerate(coarser, shown + 1):
             if _stability(level) >= STABLE and not Patches(self.setting, level).are_arbitrary(_stability(level)):
                 return found.with_levels(levels, place)
         return found._replace(is_continuum=True)
