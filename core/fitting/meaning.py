@@ -107,7 +107,7 @@ def interpret(
     check_use(graph, weights, model)
     weight_use: WeightUse
     present = _without_what_is_absent(graph)
-    used = _with_sides(present, weights != "strength" and (model is None or model.sides is not None))
+    used = with_sides(present, weights != "strength" and (model is None or model.sides is not None))
     if not (model and model.directed):
         used = _undirected_if_mutual(used, in_weight=True)
     if model and model.weight_classes:
@@ -178,8 +178,8 @@ def _without_what_is_absent(graph: Graph) -> Graph:
     return graph.with_edges(replace(graph.edges, label=label), names, graph.directed)
 
 
-def _with_sides(graph: Graph, are_used: bool) -> Graph:
-    """A node without edges whose side is not known counts to the first."""
+def with_sides(graph: Graph, are_used: bool) -> Graph:
+    """`graph` without its sides unless they `are_used`. A node of unknown side, with no edges, counts to the first."""
     if graph.side is None or (are_used and graph.side.min() >= 0):
         return graph
     changed = replace(graph, side=np.maximum(graph.side, 0)) if are_used else graph.without_sides()

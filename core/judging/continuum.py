@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.cycles import is_lattice_like
-from core.kernels.layout import layout_of, remember
+from core.fitting.meaning import with_sides
 from core.things.arrays import Array, Ints
 from core.things.fit import Fit
 
@@ -104,8 +104,9 @@ class Patches:
         setting, graph = self._setting, self._setting.graph
         if graph.side is None:
             return _order(BlockState.one_group(setting).split(max(self._state.groups, 2)))
-        remember(whole := graph.without_sides(), layout_of(graph))
-        cells = BlockState.one_group(replace(setting, graph=whole)).split(max(self._state.groups // 2, 2))
+        cells = BlockState.one_group(replace(setting, graph=with_sides(graph, are_used=False))).split(
+            max(self._state.groups // 2, 2)
+        )
         present, assignment = np.unique(2 * cells.assignment + graph.side, return_inverse=True)
         return _order(BlockState.of(setting, assignment, len(present)))
 
