@@ -51,7 +51,7 @@ def test_a_random_two_sided_graph_has_no_structure(sizes, chance, heavy):
     for seed in range(3):
         found = infer(two_sided(sizes, [[chance]], seed, heavy=heavy)[0])
         assert (found.groups_by_side, found.detectability.phase, found.estimated_overlap) == ([1, 1], "undetectable", 0)
-        assert "beyond the two sides" in found.detectability.explanation
+        assert "Beyond the two sides" in found.detectability.explanation
 
 
 @pytest.mark.parametrize("groups", [2, 3, 5, 8, 30])
