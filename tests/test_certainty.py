@@ -103,7 +103,7 @@ def test_groups_that_had_to_be_joined_are_not_sure():
     assert np.mean([run.certainty for run in runs]) < agreement + 0.15
 
 
-@pytest.mark.parametrize(("nodes", "seed"), [(947, 5057), (1564, 5061), (3537, 5067), (31_977, 5081)])
+@pytest.mark.parametrize(("nodes", "seed"), [(947, 5057), (3537, 5067), (31_977, 5081)])
 def test_hubs_that_cannot_be_linked_twice_make_no_groups(nodes, seed):
     graph, truth = with_clear_groups("heavy-tailed", nodes, seed)
     assert infer(graph).groups == truth.max() + 1

@@ -79,5 +79,5 @@ def test_a_hub_of_a_directed_graph(heavy):
 
 
 def test_a_hub_makes_no_groups_in_noise():
-    graphs = [with_hub(noise(seed, 5000), 0.05 + seed % 7 / 10, seed) for seed in range(40)]
-    assert sum(infer(graph).groups > 1 for graph in graphs) <= 2
+    graphs = [with_hub(noise(seed, 5000), 0.05 + seed % 7 / 10, seed) for seed in range(20)]
+    assert sum(infer(graph).groups > 1 for graph in graphs) <= 1

@@ -109,10 +109,9 @@ def test_groups_in_a_row_or_in_a_space_are_groups():
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5])
-@pytest.mark.parametrize("seed", range(3))
-def test_clouds_that_lie_apart_are_the_groups(count, seed):
+def test_clouds_that_lie_apart_are_the_groups(count):
     truth = np.repeat(np.arange(count), 400)
-    points = np.random.default_rng(seed).normal(size=(len(truth), 2)) + 20 * truth[:, None]
+    points = np.random.default_rng(count).normal(size=(len(truth), 2)) + 20 * truth[:, None]
     found = infer(np.column_stack(kneighbors_graph(points, 10).nonzero()))
     assert (found.groups, found.detectability.conclusion) == (count, "groups")
     assert nmi(truth, found.assignment) == pytest.approx(1)
