@@ -8,9 +8,10 @@ import polars as pl
 
 from core.formats import words
 from core.formats.adjacency import read_adjacency
+from core.formats.columns import CONVINCING_ROWS, SAMPLE_ROWS, Column
 from core.formats.cytoscape import with_ends_from_names
 from core.formats.edge_table import EdgeTable
-from core.formats.ends import CONVINCING_ROWS, SAMPLE_ROWS, Column, choose_ends
+from core.formats.ends import choose_ends
 from core.formats.headers import has_header, without_later_headers
 from core.formats.neighbour_cells import with_a_row_for_each_target
 from core.formats.neo4j import split_export

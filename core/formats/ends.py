@@ -1,156 +1,19 @@
 """Which two columns hold the ends of the edges: those that draw on the same ids."""
 
 import itertools
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from core.formats import words
+from core.formats.columns import CONVINCING_ROWS, SHARED, TOP_ROWS, Column, Pair
 from core.formats.kinds import kinds_named
 from core.formats.table import Table
 from core.formats.times import are_times, are_written_times
 from core.things.errors import InputError
 
-SAMPLE_ROWS, TOP_ROWS, MOST_COLUMNS = 20_000, 1000, 16
-SHARED = 0.25  # of two columns' ids, which both must have to draw on the same
-CONVINCING_ROWS = 10  # numbers in fewer may coincide, or rise, by chance
+MOST_COLUMNS = 16
 FEW_VALUES = 12  # as of ratings or of classes
 CLEARLY = 1.5  # the factor by which one overlap must exceed another
-TELLING_LOOPS = 3  # that chance must give, for their number to mean anything
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """A column of a table, and what a sample shows it to hold."""
-
-    table: Table
-    index: int
-
-    @cached_property
-    def sample(self) -> pl.Series:
-        """From the same rows in every column."""
-        column, step = self.table.columns[self.index], len(self.table) // SAMPLE_ROWS
-        return column.gather_every(step) if step > 1 else column
-
-    @cached_property
-    def cells(self) -> list[str | None]:
-        """The sample as text, in which 2.0 is 2."""
-        return _as_text(self.sample)
-
-    @cached_property
-    def top(self) -> list[str | None]:
-        """The first of the `cells`, which often spare a look at the rest."""
-        return _as_text(self.sample.head(TOP_ROWS // 10))
-
-    @cached_property
-    def counts(self) -> Counter[str | None]:
-        """How often the sample has each value."""
-        return Counter(self.cells)
-
-    @cached_property
-    def is_numeric(self) -> bool:
-        """With a decimal point or comma, or without."""
-        return all(map(words.is_number, filter(None, self.top)))
-
-    @cached_property
-    def is_whole(self) -> bool:
-        """Whether it holds whole numbers."""
-        return all(map(_is_whole, self.top)) and all(map(_is_whole, self.counts))
-
-    @cached_property
-    def is_time(self) -> bool:
-        """By its name or by its cells."""
-        is_named = words.TIME.fullmatch(words.plain(self.table.name_of(self.index)))
-        return bool(is_named) or are_times(self.table.columns[self.index])
-
-    @cached_property
-    def rises(self) -> bool:
-        """Whether it holds numbers that never fall, as a clock and a count of the rows do."""
-        values = self.sample.cast(pl.Float64, strict=False).to_numpy()
-        return len(values) >= CONVINCING_ROWS and values[0] < values[-1] and bool((np.diff(values) >= 0).all())
-
-    @property
-    def largest(self) -> float:
-        """Of its numbers."""
-        return float(np.nanmax(self.sample.cast(pl.Float64, strict=False).fill_null(0).to_numpy()))
-
-    @property
-    def names_rows(self) -> bool:
-        """Whether no value comes twice."""
-        is_distinct = len(self.counts) == len(self.cells) >= CONVINCING_ROWS
-        return is_distinct and self.table.columns[self.index].head(TOP_ROWS).is_unique().all()
-
-    def follows(self, keys: list[str | None], values: list[str | None] | None = None) -> bool:
-        """Whether each of the `keys`, many of which repeat, always has the same cell here, or among the `values`."""
-        distinct = len(set(keys))
-        return 2 * distinct <= len(keys) and len(set(zip(keys, values or self.cells, strict=True))) == distinct
-
-
-def _as_text(cells: pl.Series) -> list[str | None]:
-    return cells.cast(pl.String).str.strip_suffix(".0").to_list()
-
-
-def _is_whole(cell: str | None) -> bool:
-    return cell is not None and cell.lstrip("-").isdigit()
-
-
-@dataclass(frozen=True, eq=False)
-class _Pair:
-    first: Column
-    second: Column
-
-    @cached_property
-    def shared(self) -> set[str | None]:
-        return (self.first.counts.keys() & self.second.counts.keys()) - {None}
-
-    @property
-    def node_count(self) -> int:
-        return len(self.first.counts) + len(self.second.counts) - len(self.shared)
-
-    @property
-    def overlap(self) -> float:
-        return len(self.shared) / self.node_count
-
-    @property
-    def draws_on_same_ids(self) -> bool:
-        """A sample shows less of the overlap than the whole table would."""
-        return len(self.shared) > 1 and self.overlap >= SHARED * len(self.first.cells) / len(self.first.table)
-
-    @property
-    def is_copy(self) -> bool:
-        return self.first.cells == self.second.cells
-
-    @property
-    def repeats(self) -> bool:
-        return len(set(zip(self.first.cells, self.second.cells, strict=True))) < len(self.first.cells)
-
-    @cached_property
-    def loop_count(self) -> int:
-        return sum(this == that for this, that in zip(self.first.cells, self.second.cells, strict=True))
-
-    @cached_property
-    def loops(self) -> Literal["avoided", "by chance", "unclear"]:
-        """Edges avoid loops, but numbers that have nothing to do with each other are sometimes equal."""
-        first, second = self.first, self.second
-        expected = sum(first.counts[cell] * second.counts[cell] for cell in self.shared) / len(first.cells)
-        found = self.loop_count
-        if expected < TELLING_LOOPS:
-            return "unclear"
-        return "by chance" if found >= expected / TELLING_LOOPS else "unclear" if found else "avoided"
-
-    @property
-    def places(self) -> tuple[int, int]:
-        return self.first.index, self.second.index
-
-    def is_coarser_than(self, other: "_Pair") -> bool:
-        """Whether it holds a class of the nodes in `other`, or ids that some of them lack."""
-        nodes, own = (pair.first.cells + pair.second.cells for pair in (other, self))
-        is_apart = not {*self.places} & {*other.places}
-        return is_apart and other.node_count > self.node_count and self.first.follows(nodes, own)
 
 
 def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[int, int]:
@@ -167,12 +30,12 @@ def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[i
         columns.sort(key=_is_no_end)
     if len(named) == 1:
         ((part, place),) = named.items()
-        partners = [_Pair(Column(table, place), column) for column in columns if column.index != place]
+        partners = [Pair(Column(table, place), column) for column in columns if column.index != place]
         fitting = [pair for pair in partners if len(partners) > 1 and pair.draws_on_same_ids]
         if known or fitting or not _fitting_pairs(columns):
             other = (fitting or partners)[0].second.index
             return (place, other) if part == "source" else (other, place)
-    usual = _Pair(*columns[:2])
+    usual = Pair(*columns[:2])
     if len(columns) == 2:
         _check_no_clock(usual)
     if len(columns) == 2 or _is_named_as_ends(usual, columns[2:]):
@@ -183,7 +46,7 @@ def choose_ends(table: Table, free: list[int], known: dict[str, int]) -> tuple[i
     return chosen.places
 
 
-def _is_named_as_ends(pair: _Pair, others: list[Column]) -> bool:
+def _is_named_as_ends(pair: Pair, others: list[Column]) -> bool:
     """As two kinds of thing, or as twins, such as `gene_a` and `gene_b`, while the `others` hold no second pair."""
     if not (names := pair.first.table.names):
         return False
@@ -194,7 +57,7 @@ def _is_named_as_ends(pair: _Pair, others: list[Column]) -> bool:
     return twins[0] and not any(twins[1:]) and not _fitting_pairs(others)
 
 
-def _check_no_clock(pair: _Pair) -> None:
+def _check_no_clock(pair: Pair) -> None:
     """With no other column to take, times would become nodes. Large ids may look like Unix time, but they repeat."""
     first, second = pair.first, pair.second
     if len(first.table) < CONVINCING_ROWS:
@@ -241,10 +104,10 @@ def _is_no_end(column: Column) -> bool:
     )
 
 
-def _fitting_pairs(columns: list[Column]) -> list[_Pair]:
+def _fitting_pairs(columns: list[Column]) -> list[Pair]:
     """From left to right. Fractions are ids only in the first two columns."""
     could_be_ids = [column for column in columns if column.is_whole or not column.is_numeric]
-    pairs = itertools.starmap(_Pair, [*itertools.pairwise(columns[:2]), *itertools.combinations(could_be_ids, 2)])
+    pairs = itertools.starmap(Pair, [*itertools.pairwise(columns[:2]), *itertools.combinations(could_be_ids, 2)])
     return [pair for pair in pairs if pair.draws_on_same_ids and not (pair.is_copy or _is_no_end(pair.second))]
 
 
@@ -256,7 +119,7 @@ def has_clear_ends(table: Table) -> bool:
     return len(many) == 1 and all(pair.loops != "by chance" for pair in many.values())
 
 
-def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
+def _by_content(columns: list[Column], usual: Pair) -> Pair:
     if all(column.is_numeric and not column.is_whole for column in columns[2:]):
         return usual
     if not (pairs := _fitting_pairs(columns)):
@@ -278,7 +141,7 @@ def _by_content(columns: list[Column], usual: _Pair) -> _Pair:
     return next((pair for pair in pairs if not pair.first.is_time and best.is_coarser_than(pair)), best)
 
 
-def _is_plain_weighted_list(usual: _Pair, third: Column) -> bool:
+def _is_plain_weighted_list(usual: Pair, third: Column) -> bool:
     """Small weights lie among the ids too. But the `usual` ends make a simple graph, where the `third` makes loops.
 
     In a tree, each child has one row, which tells as much.
@@ -288,17 +151,17 @@ def _is_plain_weighted_list(usual: _Pair, third: Column) -> bool:
         return False
     if usual.loop_count or usual.repeats or first.largest > second.largest:
         return False
-    return second.names_rows or bool(_Pair(second, third).loop_count)
+    return second.names_rows or bool(Pair(second, third).loop_count)
 
 
-def _check_no_pair_avoids_loops(best: _Pair, pairs: list[_Pair]) -> None:
+def _check_no_pair_avoids_loops(best: Pair, pairs: list[Pair]) -> None:
     """A day or a count may lie in the range of the ids. Then it equals them by chance, as an edge's ends seldom do."""
     for pair in pairs if len(pairs) > 1 and best.first.is_numeric and best.loops == "by chance" else ():
         if pair.node_count > FEW_VALUES and pair.overlap >= 2 * SHARED and not pair.loop_count:
             raise _ambiguous(best, pair)
 
 
-def _of_rivals(first: _Pair, doubtful: Column, rival: _Pair) -> _Pair:
+def _of_rivals(first: Pair, doubtful: Column, rival: Pair) -> Pair:
     """A clock, a count of the rows or a rating may be `doubtful`: among the ids only as any small numbers are."""
     counts_rows = doubtful.names_rows
     if (first.loops == "avoided" and not counts_rows) or rival.node_count <= FEW_VALUES:
@@ -317,7 +180,7 @@ def _of_rivals(first: _Pair, doubtful: Column, rival: _Pair) -> _Pair:
     return first
 
 
-def _outweighs(pair: _Pair, passed: list[Column], usual: _Pair) -> bool:
+def _outweighs(pair: Pair, passed: list[Column], usual: Pair) -> bool:
     """Whether `pair` are the ends, although other columns are `passed` on the way. If that is unclear, it refuses."""
     rivals = [column for column in passed if not (column.is_time or (column.is_numeric and not column.is_whole))]
     is_short = len(pair.first.cells) < CONVINCING_ROWS
@@ -342,7 +205,7 @@ def _outweighs(pair: _Pair, passed: list[Column], usual: _Pair) -> bool:
     raise _ambiguous(usual, pair)
 
 
-def _of_two_sides(columns: list[Column], usual: _Pair) -> _Pair:
+def _of_two_sides(columns: list[Column], usual: Pair) -> Pair:
     """No two columns share ids, so only a time or a count of the rows can be told from an end."""
     first, second, third = columns[:3]
     if (
@@ -353,9 +216,9 @@ def _of_two_sides(columns: list[Column], usual: _Pair) -> _Pair:
     ):
         return usual
     if first.is_time or (first.rises and first.names_rows):
-        rival = _Pair(second, third)
+        rival = Pair(second, third)
     elif second.is_time or (len(second.counts) <= FEW_VALUES and not second.is_numeric and not third.is_numeric):
-        rival = _Pair(first, third)
+        rival = Pair(first, third)
     else:
         return usual
     if third.is_numeric:
@@ -363,7 +226,7 @@ def _of_two_sides(columns: list[Column], usual: _Pair) -> _Pair:
     return rival
 
 
-def _ambiguous(*pairs: _Pair) -> InputError:
+def _ambiguous(*pairs: Pair) -> InputError:
     table = pairs[0].first.table
     shown = (" and ".join(map(table.name_of, pair.places)) for pair in pairs)
     options = (f"source={pair.first.index + 1} and target={pair.second.index + 1}" for pair in pairs)
