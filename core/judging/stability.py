@@ -11,7 +11,7 @@ import numpy as np
 from core.kernels.few import sort_candidates
 from core.things.arrays import Array, Floats, Ints
 from core.things.fit import NO_GROUP, Fit, Memberships
-from core.things.scores import UNKNOWN, confusion, matching
+from core.things.scores import UNKNOWN, confusion, fullest_rows, matching
 
 # A node's chance of moving is its own record in R rivals, with the weight R / (R + PRIOR_RIVALS). The rest is the
 # record of its group and that of all nodes, in equal parts. benchmarks/certainty.py shows that this holds.
@@ -51,10 +51,8 @@ def _moves(found: Memberships, rival: Ints, linked: Array) -> tuple[Array, Ints]
     """Whether the `rival` has moved each node, and to which other group. Where it only cuts a group, to none."""
     table = confusion(np.where(linked, rival, UNKNOWN), found.assignment, found.groups)
     rival = np.where(linked, rival, 0)
-    order, nearest = np.argsort(table.data, kind="stable"), np.zeros(table.shape[0], np.int32)
-    nearest[table.row[order]] = table.col[order]  # the last one stays
     partner = matching(table)
-    destination = np.where(partner == UNKNOWN, nearest, partner)[rival]
+    destination = np.where(partner == UNKNOWN, fullest_rows(table.T), partner)[rival]
     has_moved = linked & (partner[rival] != found.assignment)
     return has_moved, np.where(has_moved & (destination != found.assignment), destination, NO_GROUP)
 

@@ -37,8 +37,12 @@ def confusion(truth: Ints, found: Ints, groups: int) -> sparse.coo_array:
 
 def plurality(assignment: Ints, groups: int, other: Ints) -> Ints:
     """For each of the `groups` of `assignment`, the group of the `other` assignment that holds most of its nodes."""
-    table = confusion(other, assignment, groups)
-    order, most = np.argsort(table.data, kind="stable"), np.zeros(groups, np.int32)
+    return fullest_rows(confusion(other, assignment, groups))
+
+
+def fullest_rows(table: sparse.coo_array) -> Ints:
+    """For each column of a confusion `table`, the row with most of its nodes."""
+    order, most = np.argsort(table.data, kind="stable"), np.zeros(table.shape[1], np.int32)
     most[table.col[order]] = table.row[order]  # the last one stays
     return most
 
