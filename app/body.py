@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, cast
 from urllib.parse import parse_qsl
 
 from fastapi import Request
+from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from app.problems import unknown_field
@@ -16,13 +17,10 @@ from core.formats.content import JSON_LINES, parse_json
 from core.formats.json_graphs import EDGE_KEYS
 from core.formats.options import Limits
 from core.things.errors import InputError, blame
-from worker.jobs.fields import Upload
+from worker.jobs.fields import Form, Upload, forms_of
 
 IN_MEMORY = 1 << 20  # a larger body goes to the disk as it arrives
 MAX_PARTS = 40
-_TABLES = ("graph", "nodes", "truth", "known", "features", "priors")
-_NESTED = (*_TABLES, "model", "potential", "aggregates", "epsilon", "mean_degree")
-_LISTS = ("aggregates", "epsilon", "mean_degree")
 
 
 @dataclass(frozen=True)
@@ -37,16 +35,24 @@ class Body:
             for _, value in [*self.parts, ("", self.whole or "")]
         )
 
-    def fields(self, known: Collection[str], limits: Limits) -> dict[str, Any]:
+    def fields(self, request: type[BaseModel], limits: Limits) -> dict[str, Any]:
         """This parses, so it belongs in a thread."""
-        fields: dict[str, Any] = {}
-        given = [(name, _parsed(name, value, limits)) for name, value in self.parts if not _is_blank(value)]
-        for name, value in [*given, *(_whole_fields(self.whole, known, limits).items() if self.whole else ())]:
-            if name not in known:
-                raise InputError(unknown_field(name, known))
-            if name in fields and name not in _LISTS:
+        fields, forms = dict[str, Any](), forms_of(request)
+        given = [
+            (name, _parsed(name, value, forms[name], limits) if name in forms else value)
+            for name, value in self.parts
+            if not _is_blank(value)
+        ]
+        for name, value in [*given, *(_whole_fields(self.whole, forms, limits).items() if self.whole else ())]:
+            if name not in forms:
+                raise InputError(unknown_field(name, forms))
+            if name in fields and not forms[name].repeats:
                 raise InputError(f"{name}: it is given twice. Send it once.")
-            if value is not None:
+            if value is None:
+                continue
+            if forms[name].repeats and forms[name].is_file:
+                fields.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+            else:
                 fields[name] = f"{fields[name]},{value}" if name in fields else value
         return fields
 
@@ -87,14 +93,14 @@ def _is_blank(value: str | Upload) -> bool:
     return not (value.name or value.size) if isinstance(value, Upload) else not value
 
 
-def _parsed(name: str, value: str | Upload, limits: Limits) -> Any:
+def _parsed(name: str, value: str | Upload, form: Form, limits: Limits) -> Any:
     """In a form, a nested value is JSON text."""
     if isinstance(value, Upload):
-        if name in _TABLES:
+        if form.is_file:
             return value
         limits.check("markup_bytes", value.size, f"{name} has {value.size:,} bytes")
         value = value.read().decode("utf-8-sig", "replace").strip()
-    if name in _NESTED and value.lstrip()[:1] in ("{", "["):
+    if form.is_nested and value.lstrip()[:1] in ("{", "["):
         with blame(name):
             return parse_json(value.encode(), limits)
     return value

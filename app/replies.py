@@ -60,7 +60,7 @@ def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = N
 
 
 def has_nodes(job: Row) -> bool:
-    return "nodes" in KINDS[job.kind].result.model_fields
+    return KINDS[job.kind].has_nodes
 
 
 def job_fields(job: Row) -> dict[str, Any]:
@@ -71,7 +71,8 @@ def job_fields(job: Row) -> dict[str, Any]:
         links["graph"] = f"/v1/graphs/{job.graph}"
     if job.status == "succeeded":
         files = ("nodes", "nodes.csv", "nodes.parquet", "graph.graphml") if has_nodes(job) else ()
-        links |= {name.replace(".", "_"): f"{here}/{name}" for name in ("report", *files)}
+        tables = (f"{name}.csv" for name in KINDS[job.kind].tables)
+        links |= {name.replace(".", "_"): f"{here}/{name}" for name in ("report", *files, *tables)}
     return {
         "id": job.id,
         "kind": job.kind,

@@ -15,12 +15,14 @@ from app.pictures import Pictures
 from app.replies import as_json, has_nodes, job_fields
 from worker.database import Row
 from worker.errors import Refusal
+from worker.jobs import KINDS
 from worker.store import Store
 
 
 def report_data(store: Store, job: Row) -> dict[str, Any]:
-    result = orjson.loads(job.result)
-    data = {"job": job_fields(job), "result": result, "graph": None}
+    result, kind = orjson.loads(job.result), KINDS[job.kind]
+    digest = kind.digest(kind.result.model_validate(result), kind.request.model_validate_json(job.request))
+    data = {"job": job_fields(job), "result": result, "digest": digest, "graph": None}
     graph = None
     try:
         data["graph"] = orjson.loads(store.graph(job.owner, job.graph or result.get("graph", "")).summary)

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy.exc import IntegrityError
@@ -12,9 +13,11 @@ from core.formats.content import unpack
 from core.formats.network import Network, read_network, revised
 from core.formats.options import Limits, ReadOptions
 from core.things.errors import InputError, LimitError, blame
+from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
-from worker.jobs.fields import GraphFields, Upload, content
+from worker.jobs import KINDS
+from worker.jobs.fields import GraphFields, Upload, content, forms_of
 from worker.jobs.kind import Kind, Submission
 from worker.store import NewGraph, Store, new_id
 from worker.summary import GraphReading, GraphSummary, JobReading
@@ -40,7 +43,7 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
         network, graph = _network(store, owner, request)
         request.graph = graph.summary.id if graph else request.graph
         _decode_tables(request, store.settings.limits)
-    plan = kind.plan(request, Submission(network, store.settings))
+    plan = kind.plan(request, Submission(network, store.settings, partial(_answers_of, store, owner)))
     reading = network and JobReading(graph=GraphReading.of(network), **plan.inputs.meta.pop("reading", {}))
     if plan.memory > (limit := store.settings.max_job_memory):
         needs = (
@@ -94,14 +97,26 @@ def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, Ne
     return network, NewGraph.of(network, json.loads(stored.summary)["name"])
 
 
+def _answers_of(store: Store, owner: str, job_id: str) -> Answers:
+    job = store.succeeded_job(owner, job_id)
+    if not KINDS[job.kind].has_nodes:
+        raise InputError(f"A {job.kind} job has no answer for each node, so it cannot stand for labels.")
+    return store.answers(job.id)
+
+
 def _decode_tables(request: GraphFields, limits: Limits) -> None:
     """Turn the files that come beside the graph into UTF-8, which is all that their readers take."""
-    for field, upload in list(request) if request.encoding else ():
-        if isinstance(upload, Upload) and field not in GraphFields.model_fields:
+
+    def decoded(given: Any) -> Any:
+        if not isinstance(given, Upload):
+            return given
+        return replace(given, file=io.BytesIO(unpack(given.read(), limits, request.encoding)))
+
+    for field, form in forms_of(type(request)).items() if request.encoding else ():
+        if form.is_file and field not in GraphFields.model_fields:
+            given = getattr(request, field)
             with blame(field):
-                setattr(
-                    request, field, replace(upload, file=io.BytesIO(unpack(upload.read(), limits, request.encoding)))
-                )
+                setattr(request, field, list(map(decoded, given)) if form.repeats else decoded(given))
 
 
 def _repeated(job: Row, fingerprint: str | None) -> str:

@@ -90,7 +90,7 @@ class Runner:
         """Files get their names inside the transaction that ends the job, so only the lease's holder leaves any."""
         store, graph = self._store, outcome.graph
         with (
-            arrayfile.draft(outcome.answers.pack() if outcome.answers else None, store.drafts) as answers_file,
+            arrayfile.draft(outcome.pack(), store.drafts) as answers_file,
             arrayfile.draft(graph.pack() if graph else None, store.drafts) as graph_file,
             store.engine.begin() as connection,
         ):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import polars as pl
 import sqlalchemy as sa
 
 from core.formats.network import Network
@@ -84,11 +85,20 @@ class Store:
     def answers(self, job_id: str) -> Answers:
         return Answers.unpack(arrayfile.read(self.path("results", job_id)))
 
+    def table(self, job_id: str, name: str) -> pl.DataFrame:
+        return arrayfile.unpack_frame(arrayfile.read(self.path("results", job_id)).arrays[name])
+
     def graph(self, owner: str, graph_id: str) -> Row:
         return self._one(graphs, owner, graph_id)
 
     def job(self, owner: str, job_id: str) -> Row:
         return self._one(jobs, owner, job_id)
+
+    def succeeded_job(self, owner: str, job_id: str) -> Row:
+        job = self.job(owner, job_id)
+        if job.status != "succeeded":
+            raise Refusal(409, f"The job has no answer: its status is {job.status}. GET /v1/jobs/{job_id} says more.")
+        return job
 
     def _one(self, table: sa.Table, owner: str, item_id: str) -> Row:
         with self.engine.connect() as connection:

@@ -10,10 +10,11 @@ from app.replies import Escape, Loops, Page, Paging, download, has_nodes, json_r
 from app.report import report_data, report_page
 from app.service import Owner, Services
 from core.formats.attributes import typed
-from core.formats.export import node_frame, with_new_column, write_csv, write_graphml, write_parquet
+from core.formats.export import node_frame, pieces, with_new_column, write_csv, write_graphml, write_parquet
 from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
+from worker.jobs import KINDS
 from worker.jobs.classify import LabelledNode
 from worker.jobs.grouping import GroupedNode
 
@@ -26,10 +27,7 @@ class NodePage(Page):
 
 
 def _succeeded(job_id: str, service: Services, owner: Owner) -> Row:
-    job = service.store.job(owner, job_id)
-    if job.status != "succeeded":
-        raise Refusal(409, f"The job has no answer: its status is {job.status}. GET /v1/jobs/{job_id} says more.")
-    return job
+    return service.store.succeeded_job(owner, job_id)
 
 
 Succeeded = Annotated[Row, Depends(_succeeded)]
@@ -93,3 +91,26 @@ def show_report(job: Succeeded, service: Services) -> Response:
 def show_report_data(job: Succeeded, service: Services) -> Response:
     """What the report draws. Its fields follow the report's needs, and may change in any release."""
     return json_reply(report_data(service.store, job))
+
+
+def _add_table_route(name: str, description: str) -> None:
+    def download_table(job: Succeeded, service: Services, escape: Escape = True) -> Response:
+        if name not in KINDS[job.kind].tables:
+            raise Refusal(404, f"A {job.kind} job has no {name}.csv. The `links` of /v1/jobs/{job.id} say what it has.")
+        table = service.store.table(job.id, name)
+        frames = (table[rows] for rows in pieces(*table.shape))
+        return download(write_csv(frames, escape=escape), "text/csv", f"{name}.csv")
+
+    router.add_api_route(
+        f"/{name}.csv",
+        download_table,
+        response_class=Response,
+        responses=CSV,
+        name=f"download_{name}",
+        description=description,
+    )
+
+
+for _kind in KINDS.values():
+    for _name, _description in _kind.tables.items():
+        _add_table_route(_name, _description)

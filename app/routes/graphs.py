@@ -27,7 +27,7 @@ async def upload_graph(request: Request, service: Services, owner: Owner) -> Res
     limits = service.settings.limits
     async with receive_body(request, limits) as body:
         summary = await service.take_in(
-            body.size, lambda: add_graph(service.store, owner, body.fields(GraphFields.model_fields, limits))
+            body.size, lambda: add_graph(service.store, owner, body.fields(GraphFields, limits))
         )
     return json_reply(summary.model_dump(), 201, {"Location": f"/v1/graphs/{summary.id}"})
 

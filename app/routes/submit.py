@@ -28,10 +28,10 @@ def _add_route(kind: Kind[Any]) -> None:
         request: Request, service: Services, owner: Owner, wait: Wait, idempotency_key: Key = None
     ) -> Response:
         """Waits up to 30 s. The reply is the finished job (200), or the job so far (202)."""
-        store, limits, known = service.store, service.settings.limits, kind.request.model_fields
+        store, limits = service.store, service.settings.limits
         async with receive_body(request, limits) as body:
             job_id = await service.take_in(
-                body.size, lambda: add_job(store, owner, kind, body.fields(known, limits), idempotency_key)
+                body.size, lambda: add_job(store, owner, kind, body.fields(kind.request, limits), idempotency_key)
             )
         service.dispatcher.wake()
         job = await service.wait(owner, job_id, DEFAULT_WAIT if wait is None else wait)

@@ -53,10 +53,11 @@ async function finished(job, onProgress = () => {}) {
 }
 
 // For a job that is only a step on the way, and should not stay in the user's list.
-async function resultOf(route, body) {
+async function reportOf(route, body) {
   const job = await finished(await callJson(`/v1/${route}`, { method: "POST", body }));
+  const report = await callJson(`${job.links.report}.json`);
   await call(job.links.self, { method: "DELETE" });
-  return job.result;
+  return report;
 }
 
 async function download(path, name = path.split("?")[0].split("/").at(-1)) {

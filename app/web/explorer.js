@@ -9,14 +9,14 @@ function curvePlot(epsilon, { critical_epsilon: critical }) {
   const points = [...curve.points].sort(([a], [b]) => a - b);
   const line = (field, name, dash) => ({
     x: points.map(([x]) => x),
-    y: points.map(([, result]) => result[field]),
+    y: points.map(([, { result }]) => result[field]),
     name,
     mode: "lines",
     line: { color: COLOURS[0], dash },
   });
   const here = {
     x: [epsilon],
-    y: [curve.points.get(epsilon).predicted_overlap],
+    y: [curve.points.get(epsilon).result.predicted_overlap],
     name: "Your model",
     mode: "markers",
     cliponaxis: false,
@@ -45,12 +45,12 @@ async function explore() {
   const { points } = curve;
   const at = async (value) => {
     if (!points.has(value))
-      points.set(value, await resultOf("detectability", { model: { groups, mean_degree, epsilon: value } }));
+      points.set(value, await reportOf("detectability", { model: { groups, mean_degree, epsilon: value } }));
     return points.get(value);
   };
-  const result = await at(epsilon);
+  const { result, digest } = await at(epsilon);
   if (mine !== turn) return;
-  fill(byId("explorer-verdict"), verdict(detectabilitySummary({ result }), "h3"));
+  fill(byId("explorer-verdict"), verdict(digest, "h3"));
   const shares = result.critical_epsilon
     ? [0, 0.5, 0.75, 0.9, 1.01, 0.25, 0.96, 1.1].map((share) => share * result.critical_epsilon)
     : [0];

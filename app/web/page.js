@@ -85,7 +85,7 @@ function upload() {
 
 async function exampleGraph(example) {
   if (example.model) {
-    generated = (await resultOf("generate", example)).graph;
+    generated = (await reportOf("generate", example)).result.graph;
     byId("truth-attribute").value = example.model.groups > 1 ? "group" : "";
     return callJson(`/v1/graphs/${generated}`);
   }

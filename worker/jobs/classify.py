@@ -1,6 +1,6 @@
 """POST /v1/classify"""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -23,6 +23,7 @@ from core.things.fit import Partitioning
 from core.things.scores import UNKNOWN
 from worker.answers import Answers
 from worker.arrayfile import Bundle
+from worker.jobs.digest import Digest, counted, percent
 from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
@@ -31,8 +32,6 @@ from worker.jobs.parts import Validation
 
 
 class ClassifyRequest(ScoredRequest):
-    table_fields: ClassVar[tuple[str, ...]] = ("known",)
-
     known: Table = Field(description="The labels that some nodes have, in any form that `truth` takes.")
     features: Table = Field(
         default=None, description="A table keyed by node id, or a matrix (.npz, .npy, .mtx) whose rows follow `nodes`."
@@ -93,13 +92,13 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     graph, arrays, sided = network.graph, inputs.arrays, SidedIds.of(network.graph)
     options = {name: getattr(request, name) for name in ("classifier", "aggregates", "potential", "priors")}
     request.method = chosen_method(request.method, **options)
-    add_labels(inputs, "known", request.known, network, limits)
+    add_labels(inputs, "known", request.known, submission)
     if request.potential is not None:
         with blame("potential"):
             classes, arrays["potential"] = read_potential(request.potential, inputs.meta["known"])
         arrays["known"], inputs.meta["known"] = _recoded(arrays["known"], inputs.meta["known"], classes), classes
     if request.truth is not None:
-        add_labels(inputs, "truth", request.truth, network, limits)
+        add_labels(inputs, "truth", request.truth, submission)
     count, cells = len(inputs.meta["known"]), 0
     check_request(graph, count, request.method, arrays.get("potential"))
     if request.priors is not None:
@@ -171,5 +170,27 @@ def run(request: ClassifyRequest, work: Work) -> Outcome:
     return Outcome(result, Answers(work.network.ids, node_degrees(graph), levels, len(classes), classes, graph.side))
 
 
+def digest(result: ClassifyResult, _: ClassifyRequest) -> Digest:
+    ends = result.estimated_accuracy_interval  # jobs of release 0.1 have none
+    interval = f"{percent(ends[0])} to {percent(ends[1])}" if ends else None
+    if result.estimated_accuracy is None:
+        explanation = (
+            "There is no estimate of the accuracy: that takes more than two known nodes a class, "
+            "and the auto or diffusion method or else estimate=true."
+        )
+    else:
+        caveat = f"and very likely {interval}" if interval else "if the other nodes are like the known ones"
+        explanation = f"About {percent(result.estimated_accuracy)} of the new labels should be right, {caveat}."
+    facts = [
+        ("Classes", f"{len(result.classes):,}"),
+        ("Method", result.method.replace("_", " ")),
+        ("Estimated accuracy", percent(result.estimated_accuracy)),
+        ("Its 95% interval", interval),
+        ("Accuracy", percent(result.accuracy)),
+    ]
+    labelled = counted(result.node_count - result.known_nodes, "node")
+    return Digest(f"{labelled} labelled from {result.known_nodes:,} known", explanation, facts)
+
+
 _EXAMPLE = {"graph": TRIANGLES, "known": {"a": "red", "f": "blue"}}
-CLASSIFY = Kind("classify", "Fill in missing node labels", ClassifyRequest, ClassifyResult, plan, run, _EXAMPLE)
+CLASSIFY = Kind("classify", "Fill in missing node labels", ClassifyRequest, ClassifyResult, plan, run, digest, _EXAMPLE)

@@ -8,7 +8,8 @@ from core.fitting.meaning import check_use
 from core.judging.grouping import check_groups
 from core.searching.memory import sweep_memory, weights_memory
 from core.tasks.cluster import Method, check_spectral, cluster
-from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
+from worker.jobs.digest import Digest, recovery_facts
+from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_digest, grouping_outcome, plan_grouping
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.parts import Recovery
@@ -41,6 +42,11 @@ def run(request: ClusterRequest, work: Work) -> Outcome:
     return grouping_outcome(grouping, work, ClusterResult, recovery=grouping.recovery)
 
 
+def digest(result: ClusterResult, request: ClusterRequest) -> Digest:
+    shared = grouping_digest(result, request)
+    return replace(shared, facts=[*shared.facts, *recovery_facts(result.recovery)])
+
+
 CLUSTER = Kind(
     "cluster",
     "Cluster a graph by instance-adaptive clustering",
@@ -48,5 +54,6 @@ CLUSTER = Kind(
     ClusterResult,
     plan,
     run,
+    digest,
     {"graph": TRIANGLES, "groups": 2},
 )

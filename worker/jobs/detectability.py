@@ -10,6 +10,7 @@ from core.tasks.detectability import detectability
 from core.tasks.infer import infer
 from core.things.errors import InputError, LimitError
 from core.things.model import MAX_GROUPS
+from worker.jobs.digest import NO_ANSWER_HEADLINES, PHASE_HEADLINES, Digest, conclusion_of, decimal, recovery_facts
 from worker.jobs.fields import NodeCount, Table
 from worker.jobs.grouping import SearchRequest, plan_search
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
@@ -88,6 +89,18 @@ def run(request: DetectabilityRequest, work: Work) -> Outcome:
     return Outcome(DetectabilityResult(**fields, model=FittedModel.of(model)))
 
 
+def digest(result: DetectabilityResult, _: DetectabilityRequest) -> Digest:
+    headline = NO_ANSWER_HEADLINES.get(result.conclusion or "groups", PHASE_HEADLINES[result.phase])
+    facts = [
+        ("Phase", result.phase),
+        ("Expected overlap", decimal(result.predicted_overlap)),
+        ("Best possible overlap", decimal(result.best_overlap)),
+        ("Critical ε", decimal(result.critical_epsilon, 3)),
+        *recovery_facts(result.recovery),
+    ]
+    return Digest(headline, result.explanation, facts, conclusion_of(result.conclusion, result.phase) != "groups")
+
+
 _EXAMPLE = {"model": {"groups": 5, "c_in": 0, "c_out": 18}, "node_count": 100_000}
 DETECTABILITY = Kind(
     "detectability",
@@ -96,5 +109,6 @@ DETECTABILITY = Kind(
     DetectabilityResult,
     plan,
     run,
+    digest,
     _EXAMPLE,
 )

@@ -1,7 +1,8 @@
 """The fields that requests share."""
 
 from dataclasses import dataclass
-from typing import IO, Annotated, Any, ClassVar
+from functools import cache
+from typing import IO, Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
@@ -52,6 +53,30 @@ ColumnName = Annotated[str, Field(max_length=1000, coerce_numbers_to_str=True)]
 ONE_OR_MORE = BeforeValidator(_listed)
 
 
+class Form(NamedTuple):
+    """How a field is written in a form or on the command line."""
+
+    is_file: bool
+    is_nested: bool  # then text that opens with a bracket is JSON
+    repeats: bool  # a list, whose entries may each be given by themselves
+
+
+@cache
+def forms_of(request: type[BaseModel]) -> dict[str, Form]:
+    """For each field of a `request`, read from its schema."""
+
+    def options(schema: dict[str, Any]) -> list[dict[str, Any]]:
+        return [leaf for option in schema["anyOf"] for leaf in options(option)] if "anyOf" in schema else [schema]
+
+    def form(schema: dict[str, Any]) -> Form:
+        first = options(schema)[0]
+        repeats = first.get("type") == "array" and first["items"].get("type") != "array"
+        is_file = any(option.get("format") == "binary" for option in options(first["items"] if repeats else schema))
+        return Form(is_file, is_file or "$ref" in first or first.get("type") in ("array", "object"), repeats)
+
+    return {name: form(schema) for name, schema in request.model_json_schema()["properties"].items()}
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -93,8 +118,6 @@ class GraphFields(Strict):
 
 
 class JobRequest(Strict):
-    table_fields: ClassVar[tuple[str, ...]] = ()  # those that become the job's inputs
-
     seed: int = Field(default=0, ge=0, lt=2**63, description="The same graph, request and seed give the same answer.")
     time_limit: float | None = Field(
         default=None, gt=0, description="Seconds of computing, after which the job gives its best answer so far."
@@ -102,14 +125,14 @@ class JobRequest(Strict):
 
     @property
     def has_tables(self) -> bool:
-        return any(getattr(self, name) is not None for name in self.table_fields)
+        """Beside its graph. They become the job's inputs."""
+        tables = (name for name, form in forms_of(type(self)).items() if form.is_file)
+        return any(getattr(self, name) is not None for name in tables if name not in GraphFields.model_fields)
 
 
 class ScoredRequest(JobRequest, GraphFields):
-    table_fields: ClassVar[tuple[str, ...]] = ("truth",)
-
     truth: Table = Field(
         default=None,
-        description='Labels to score against: `{"node": "label"}`, a table or a node attribute\'s name. '
-        "They never affect the answer.",
+        description='Labels to score against: `{"node": "label"}`, a table, a node attribute\'s name, or a finished '
+        "job's address, `/v1/jobs/ID`. They never affect the answer.",
     )

@@ -11,6 +11,7 @@ from core.searching.memory import BASE_MEMORY
 from core.tasks.generate import generate
 from core.things.model import Model
 from core.things.sampling import check_size, expected_edges
+from worker.jobs.digest import Digest, counted
 from worker.jobs.fields import JobRequest, NodeCount
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import ModelFields
@@ -59,7 +60,21 @@ def run(request: GenerateRequest, work: Work) -> Outcome:
     )
 
 
+def digest(result: GenerateResult, _: GenerateRequest) -> Digest:
+    return Digest(
+        f"A graph of {counted(result.node_count, 'node')} and {counted(result.edge_count, 'edge')}",
+        f"It is stored as {result.graph}. Send truth=group with a job to score against its planted groups.",
+    )
+
+
 _EXAMPLE = {"model": {"groups": 2, "mean_degree": 3, "epsilon": 0.15}, "node_count": 10_000}
 GENERATE = Kind(
-    "generate", "Sample a graph from a model, and store it", GenerateRequest, GenerateResult, plan, run, _EXAMPLE
+    "generate",
+    "Sample a graph from a model, and store it",
+    GenerateRequest,
+    GenerateResult,
+    plan,
+    run,
+    digest,
+    _EXAMPLE,
 )

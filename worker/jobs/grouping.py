@@ -12,6 +12,7 @@ from core.searching.memory import FEW_GROUPS, search_memory, weights_memory
 from core.things.fit import Fit
 from core.things.scores import estimated_overlap
 from worker.answers import Answers
+from worker.jobs.digest import NO_ANSWER_HEADLINES, Digest, conclusion_of, counted, decimal, percent, yes_or_no
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
 from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of
 from worker.jobs.labels import Agreement, Scored, add_labels, by_side, scored
@@ -109,10 +110,9 @@ class GroupingResult(Scored):
 
 
 def plan_grouping(request: GroupingRequest, submission: Submission, groups: int | None, effort: float = 1) -> Plan:
-    assert submission.network
     plan = plan_search(request, submission, groups, effort)
     if request.truth is not None:
-        add_labels(plan.inputs, "truth", request.truth, submission.network, submission.settings.limits)
+        add_labels(plan.inputs, "truth", request.truth, submission)
     return plan
 
 
@@ -210,3 +210,29 @@ def grouping_outcome(
     network = work.network
     degrees, side = node_degrees(network.graph), network.graph.side
     return Outcome(described, Answers(network.ids, degrees, [*grouping.levels], grouping.groups, side=side))
+
+
+def grouping_digest(result: GroupingResult, _: GroupingRequest) -> Digest:
+    verdict, by_side = result.detectability, result.groups_by_side
+    conclusion, are_several = conclusion_of(verdict.conclusion, verdict.phase), result.groups > len(by_side or [1])
+    if conclusion == "groups":
+        headline = f"{counted(result.groups, 'group')} found"
+    elif conclusion == "none_found" and are_several:
+        headline = f"These {result.groups:,} groups are no better than chance"
+    else:
+        headline = NO_ANSWER_HEADLINES[conclusion]
+    uses = result.edges.model_dump(exclude={"universal_hubs", "sides"})
+    facts = [
+        ("Stability", percent(result.stability) if are_several else None),
+        ("Estimated overlap", decimal(result.estimated_overlap)),
+        ("Overlap with truth", decimal(result.overlap)),
+        ("Accuracy", percent(result.accuracy)),
+        ("NMI", decimal(result.nmi)),
+        ("Adjusted Rand index", decimal(result.ari)),
+        ("Levels", " · ".join(f"{level.groups:,}" for level in result.levels) if len(result.levels) > 1 else None),
+        ("Groups on each side", "{:,} + {:,}".format(*by_side) if by_side else None),
+        ("Model", "degree-corrected" if result.model.degree_corrected else "plain"),
+        ("Converged", yes_or_no(result.converged)),
+        *((f"Edge {part}", use) for part, use in uses.items() if use != "none"),
+    ]
+    return Digest(headline, verdict.explanation, facts, doubtful=conclusion != "groups")

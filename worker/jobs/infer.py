@@ -8,7 +8,7 @@ from core.fitting.meaning import check_use
 from core.searching.memory import MOST_DENSE, sweep_memory, weights_memory
 from core.tasks.infer import Method, check_mean_field, check_request, infer
 from core.things.errors import InputError
-from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_outcome, plan_grouping
+from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_digest, grouping_outcome, plan_grouping
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
 from worker.jobs.models import ModelFields
 
@@ -74,5 +74,12 @@ def run(request: InferRequest, work: Work) -> Outcome:
 
 TRIANGLES = {"edges": [["a", "b"], ["b", "c"], ["a", "c"], ["c", "d"], ["d", "e"], ["e", "f"], ["d", "f"]]}
 INFER = Kind(
-    "infer", "Find the groups in a graph", InferRequest, GroupingResult, plan, run, {"graph": TRIANGLES, "groups": 2}
+    "infer",
+    "Find the groups in a graph",
+    InferRequest,
+    GroupingResult,
+    plan,
+    run,
+    grouping_digest,
+    {"graph": TRIANGLES, "groups": 2},
 )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+import polars as pl
 from pydantic import BaseModel
 
 from core.fitting.meaning import pair_kinds
@@ -11,7 +12,8 @@ from core.formats.network import Network
 from core.things.control import Control
 from core.things.graph import Graph
 from worker.answers import Answers
-from worker.arrayfile import Bundle
+from worker.arrayfile import Bundle, pack_frame
+from worker.jobs.digest import Digest
 from worker.jobs.fields import JobRequest
 from worker.settings import Lane, Settings
 from worker.store import NewGraph
@@ -26,6 +28,7 @@ class Submission:
 
     network: Network | None
     settings: Settings
+    answers_of: Callable[[str], Answers]  # of a job, by its id. Refuses unless the sender may use them
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,12 @@ class Outcome:
     result: BaseModel
     answers: Answers | None = None
     graph: NewGraph | None = None
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # those of `Kind.tables`, in place of answers
+
+    def pack(self) -> Bundle | None:
+        if self.answers:
+            return self.answers.pack()
+        return Bundle({name: pack_frame(table) for name, table in self.tables.items()}) if self.tables else None
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,14 @@ class Kind(Generic[Request]):
     result: type[BaseModel]
     plan: Callable[[Request, Submission], Plan]  # refuses what it can before anything is stored
     run: Callable[[Request, Work], Outcome]
+    digest: Callable[[Any, Request], Digest]  # of a result
     example: dict[str, Any]
+    tables: dict[str, str] = field(default_factory=dict)  # each is downloaded as NAME.csv, and this says what it holds
+
+    @property
+    def has_nodes(self) -> bool:
+        """Whether it answers for each node."""
+        return "nodes" in self.result.model_fields
 
 
 def size_of(graph: Graph) -> int:

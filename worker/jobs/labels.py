@@ -6,9 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.formats.export import node_frame
-from core.formats.network import Network
 from core.formats.node_table import labels_from_column, labels_from_table, read_matched_table
-from core.formats.options import Limits
 from core.formats.reading import TableReading
 from core.formats.sided_ids import SidedIds
 from core.formats.words import respelled
@@ -17,6 +15,7 @@ from core.things.errors import InputError, LimitError, blame
 from core.things.scores import UNKNOWN, confusion, score
 from worker.arrayfile import Bundle
 from worker.jobs.fields import content
+from worker.jobs.kind import Submission
 
 MAX_CLASSES = 10_000
 CONFUSION_CLASSES = 256
@@ -45,8 +44,10 @@ class Scored(Agreement):
     confusion: Confusion | None = Field(default=None, description="Up to 256 classes and 256 groups.")
 
 
-def add_labels(inputs: Bundle, field: str, given: Any, network: Network, limits: Limits) -> None:
+def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission) -> None:
     """Put each node's class in `inputs.arrays[field]`, and the classes' names in `inputs.meta[field]`."""
+    network, limits = submission.network, submission.settings.limits
+    assert network
     with blame(field):
         if isinstance(given, str):
             nodes = node_frame(network.graph, network.nodes)

@@ -8,6 +8,7 @@ from core.searching.memory import sweep_memory
 from core.tasks.phase_diagram import grid, phase_diagram
 from core.things.errors import LimitError
 from core.things.model import MAX_GROUPS
+from worker.jobs.digest import Digest, Listing, counted, decimal
 from worker.jobs.fields import ONE_OR_MORE, JobRequest, NodeCount
 from worker.jobs.generate import checked_edges, generation_memory
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
@@ -55,6 +56,28 @@ def run(request: PhaseDiagramRequest, work: Work) -> Outcome:
     )
 
 
+def digest(result: PhaseDiagramResult, request: PhaseDiagramRequest) -> Digest:
+    easy = sum(point.phase == "easy" for point in result.points)
+    explanation = f"Belief propagation ran with the true model on {counted(request.trials, 'graph')} at each point."
+    rows = [
+        [
+            f"{point.mean_degree:g}",
+            f"{point.epsilon:g}",
+            point.phase,
+            f"{decimal(point.overlap, 3)} ± {decimal(point.overlap_std, 3)}",
+            decimal(point.predicted_overlap, 3),
+            decimal(point.sweeps, 0),
+        ]
+        for point in result.points
+    ]
+    return Digest(
+        f"The groups can be found at {easy:,} of {counted(len(result.points), 'point')}",
+        explanation + " The time limit left some points out." * (not result.converged),
+        [("Groups", f"{request.groups:,}"), ("Nodes", f"{request.node_count:,}")],
+        listings=[Listing("Each point", ["Mean degree", "ε", "Phase", "Overlap", "Predicted", "Sweeps"], rows)],
+    )
+
+
 _EXAMPLE = {"groups": 2, "mean_degree": 3, "epsilon": [0.1, 0.2, 0.3], "node_count": 5000}
 PHASE_DIAGRAM = Kind(
     "phase-diagram",
@@ -63,5 +86,6 @@ PHASE_DIAGRAM = Kind(
     PhaseDiagramResult,
     plan,
     run,
+    digest,
     _EXAMPLE,
 )
