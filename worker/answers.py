@@ -86,7 +86,13 @@ class Answers:
         part = self.level.memberships[rows]
         return part if self.coarse is None else part.joined(self.coarse)
 
-    def records(self, rows: slice) -> list[dict[str, object]]:
+    def placed(self) -> tuple[Ints, Floats]:
+        """Every node's group in this view, and its probability."""
+        parts = ((part.assignment, part.probability) for part in map(self.part, self._pieces()))
+        assignment, probability = map(np.concatenate, zip(*parts, strict=True))
+        return assignment, probability
+
+    def records(self, rows: slice | Ints) -> list[dict[str, object]]:
         part = self.part(rows)
         columns: dict[str, Any] = {"id": self.ids[rows].cast(pl.String), self.key: self._named(part.assignment)}
         few = _few_of(part)
@@ -99,7 +105,7 @@ class Answers:
         return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        for rows in pieces(len(self.ids), 4 + (self.groups if self.groups <= FULL_MARGINALS_UP_TO else 12)):
+        for rows in self._pieces():
             part = self.part(rows)
             columns: dict[str, Any] = {"node": self.ids[rows], self.key: self._named(part.assignment)}
             few = _few_of(part)
@@ -113,7 +119,10 @@ class Answers:
         """The column of some nodes' sides, if the graph has two."""
         return {} if self.side is None else {"side": side_column(self.side[rows])}
 
-    def _degrees(self, rows: slice, count: int) -> pl.Series:
+    def _pieces(self) -> Iterator[slice]:
+        return pieces(len(self.ids), 4 + (self.groups if self.groups <= FULL_MARGINALS_UP_TO else 12))
+
+    def _degrees(self, rows: slice | Ints, count: int) -> pl.Series:
         return pl.Series([None] * count if self.degrees is None else self.degrees[rows], dtype=pl.Int32)
 
     def _named(self, assignment: Ints) -> pl.Series:
