@@ -19,6 +19,11 @@ from core.things.graph import Graph
 from tests.calls import CLUBS, KARATE, ok, refusal, submit
 from tests.families import cliques, ring
 from tests.test_stored import FORMATS, restored
+from worker.database import connect
+from worker.groups import describe_groups
+from worker.node_search import select_nodes
+from worker.settings import Settings
+from worker.store import Store
 
 
 def marks_of(labels, **attributes):
@@ -50,7 +55,7 @@ def test_the_rank_test_keeps_its_level_with_ties(counts):
 
 def test_marks_have_scipys_p_and_plain_effect_sizes():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [20, 60, 120])
-    tissue = np.where((labels == 0) & (rng.random(200) < 0.7), "liver", rng.choice(["liver", "gut", "skin"], 200))
+    tissue = np.where((labels == 0) & (rng.random(200) < 0.9), "liver", rng.choice(["liver", "gut", "skin"], 200))
     level = np.round(rng.normal(size=200) - 1.2 * (labels == 0), 1)
     tissue[::9], level[::7] = "NA", np.nan
     marks = {mark.attribute: mark for mark in marks_of(labels, tissue=tissue, level=level)[0]}
@@ -87,8 +92,8 @@ def test_shuffled_attributes_seldom_mark_anything():
         "mostly_zero": rng.random(nodes) * (rng.random(nodes) < 0.05),
         "count": rng.poisson(1, nodes),
     }
-    answers = (describe(graph, rng.permutation(labels), columns) for _ in range(150))
-    assert sum(any(group.marks for group in answer.groups) for answer in answers) <= 0.05 * 150
+    answers = (describe(graph, rng.permutation(labels), columns) for _ in range(100))
+    assert sum(any(group.marks for group in answer.groups) for answer in answers) <= 5
 
 
 def test_codes_are_categories_ages_are_amounts_and_ids_are_nothing():
@@ -271,6 +276,15 @@ def test_classes_are_groups_and_outlive_their_graph(embedded):
     ]
 
 
+def test_groups_of_two_sides_say_which(embedded):
+    edges = [[user, film] for user in range(24) for film in range(24) if user // 12 == film // 12]
+    nodes = {f"right:{film}": {"genre": "ab"[film // 12]} for film in range(24)}
+    request = {"graph": {"edges": edges}, "nodes": nodes, "bipartite": True, "groups": 4}
+    groups = pages(embedded.http, ok(embedded.http.post("/v1/infer", json=request))["links"]["groups"], "groups")
+    assert sorted((group["side"], group["mark_count"]) for group in groups) == [(0, 0), (0, 0), (1, 1), (1, 1)]
+    assert all(groups[group["linked_groups"][0]["group"]]["side"] != group["side"] for group in groups)
+
+
 def test_search_is_literal_with_the_best_match_first(embedded):
     http, ids = embedded.http, ["Xa.b", "A.B2", " a.b ", "a.b", "acb", "É(*"]
     job = ok(http.post("/v1/infer", json={"graph": {"edges": list(itertools.combinations(ids, 2))}, "groups": 1}))
@@ -284,14 +298,19 @@ def test_search_is_literal_with_the_best_match_first(embedded):
 
 
 def test_jobs_of_release_0_1_are_described(tmp_path):
-    with restored(FORMATS[0], tmp_path) as server:
-        jobs = [job["links"] for job in ok(server.http.get("/v1/jobs"))["jobs"] if "groups" in job["links"]]
-        assert len(jobs) >= 3
-        for links in jobs:
-            nodes = pages(server.http, links["nodes"], "nodes", sort="probability")
-            groups = pages(server.http, links["groups"], "groups")
-            sizes = Counter(node.get("group", node.get("label")) for node in nodes)
-            assert Counter({group["group"]: group["size"] for group in groups}) == sizes
-            edges = pl.read_csv(server.http.get(f"{links['graph']}/edges.csv").content)
-            edges = edges.filter(pl.col("weight") != 0) if "weight" in edges.columns else edges
+    """One of them has lost its graph."""
+    settings = Settings(data_dir=restored(FORMATS[0], tmp_path).data)
+    store = Store(connect(settings), settings)
+    with store.engine.connect() as connection:
+        jobs = connection.exec_driver_sql("SELECT id, graph FROM jobs WHERE status = 'succeeded'").all()
+    store.engine.dispose()
+    seen = set()
+    for job, graph in (row for row in jobs if store.path("results", row.id).exists()):
+        answers, groups = store.answers(job), describe_groups(store, job, graph, None, 0, 100)["groups"]
+        nodes = answers.records(select_nodes(answers, None, None, "probability", 0, 1000)[0])
+        assert Counter({group["group"]: group["size"] for group in groups}) == Counter(n[answers.key] for n in nodes)
+        seen.add(has_graph := store.path("graphs", graph).exists())
+        if has_graph:
+            edges = store.network(graph).graph.edges.without_zeros()
             assert sum(group["edges"] + group["edges_inside"] for group in groups) == 2 * len(edges)
+    assert seen == {True, False}

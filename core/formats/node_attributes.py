@@ -75,8 +75,8 @@ class NodeColumns:
         return ((name, column.gather(rows)) for name, column in zip(names, columns, strict=True))
 
     def _is_key(self, column: pl.Series, name: str) -> bool:
-        could_be = column.dtype == pl.String or words.NODE.fullmatch(words.plain(name))
-        could_be = could_be or (self._sided and self._sided.side_columns([name]))
+        heads_nodes = words.NODE.fullmatch(words.plain(name)) or (self._sided and self._sided.side_columns([name]))
+        could_be = column.dtype == pl.String or heads_nodes
         return bool(could_be) and 2 * self._count(column.unique()) > min(len(column), len(self._ids))
 
     def _of_values(self, values: Any) -> pl.Series:

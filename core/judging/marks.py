@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from core.judging.rank_sum import midranks, rank_sum_p
-from core.things.arrays import Array, Floats, Ints, distinct
+from core.things.arrays import Array, Ints, distinct
 from core.things.scores import UNKNOWN
 
 LEVEL = 0.05
@@ -210,7 +210,7 @@ def _middle_without(own: Ints, up_to: Ints) -> Ints:
     others_before = before - np.searchsorted(own, own)  # with each member placed first among its ties
     others = up_to[-1] - len(own)
     middle = np.array([(others - 1) // 2, others // 2])
-    return np.searchsorted(up_to, middle + np.searchsorted(others_before, middle, "right"), "right")
+    return np.asarray(np.searchsorted(up_to, middle + np.searchsorted(others_before, middle, "right"), "right"))
 
 
 def _order_matters(sample: _Sample) -> bool:

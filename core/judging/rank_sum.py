@@ -39,7 +39,7 @@ class _Scores(NamedTuple):
 
     def largest_sum(self, sizes: Ints) -> Floats:
         counts, totals = (np.r_[0, part[::-1].cumsum()] for part in (self.counts, self.counts * self.values))
-        return np.interp(sizes, counts, totals)
+        return np.asarray(np.interp(sizes, counts, totals))
 
 
 def midranks(ties: Ints) -> Floats:
@@ -62,10 +62,12 @@ def rank_sum_p(ties: Ints, sizes: Ints, rank_sums: Floats) -> Floats:
             some = far[start : start + AT_ONCE]
             size, total = sizes[some], np.minimum(totals[some], scores.largest_sum(sizes[some]))
             # The sum moves in steps, so its tail begins half a step before it. With ties, the step depends on where.
-            step = _step(scores, _saddlepoint(scores, size, total - scores.gaps.min() / 2).spread)
-            begins = total - step / 2
+            tail, spread = _saddlepoint(scores, size, total - scores.gaps.min() / 2)
+            begins = total - _step(scores, spread) / 2
             is_far = begins > deviation[some]
-            p[some[is_far]] = 2 * _saddlepoint(scores, size[is_far], begins[is_far]).tail
+            if ties.max() > 1:
+                tail[is_far] = _saddlepoint(scores, size[is_far], begins[is_far]).tail
+            p[some[is_far]] = 2 * tail[is_far]
     return np.minimum(p, 1)
 
 

@@ -18,6 +18,7 @@ from core.things.arrays import distinct
 from core.things.errors import InputError
 from core.things.scores import UNKNOWN
 
+_LIKE_A_NUMBER = r"^\W*\d[\d\W]*$"  # spares most text the slow reading
 _CODE = re.compile(rf"{words.CLASS.pattern}|id|code|zip|zipcode|postcode|module|partition")
 
 
@@ -31,7 +32,7 @@ def typed_columns(network: Network) -> Iterator[tuple[str, pl.Series]]:
 
 def _written_amounts(column: pl.Series) -> pl.Series:
     """Text such as 1,5 or $20 as numbers, with a stray "n.d." as missing. Leading zeros mark codes, which stay text."""
-    if column.dtype != pl.String or not column.drop_nulls().head(1000).str.contains(r"^\D{0,4}\d[\d.,]*\W*$").any():
+    if column.dtype != pl.String or not column.drop_nulls().head(1000).str.contains(_LIKE_A_NUMBER).any():
         return column
     cells = column.str.strip_chars().replace([*MISSING, ""], None)
     try:

@@ -93,7 +93,7 @@ def portray(members: Members, graph: Graph | None, attributes: Iterable[Attribut
     count, degrees = len(members.names), members.degrees
     if degrees is None and graph:
         edges = graph.edges.without_zeros()
-        degrees = sum(np.bincount(ends, minlength=graph.node_count) for ends in (edges.source, edges.target))
+        degrees = np.bincount(np.r_[edges.source, edges.target], minlength=graph.node_count)
     group = np.where(members.group == UNKNOWN, count, members.group).astype(np.int32)  # the unlabelled come last
     is_linked = np.ones(len(group), bool) if degrees is None else degrees > 0
     ends = follow_edges(graph, group, count + 1, shown) if graph else None
