@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from app import openapi, problems
 from app.guard import Guard
-from app.routes import answers, graphs, health, jobs, page, submit
+from app.routes import answers, graphs, groups, health, jobs, page, submit
 from app.service import Service
 from core.things.errors import InputError
 
@@ -35,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, service=service)
     for error in (HTTPException, RequestValidationError):
         app.add_exception_handler(error, problems.handle)
-    for routes in (submit, graphs, jobs, answers):
+    for routes in (submit, graphs, jobs, groups, answers):
         app.include_router(routes.router, prefix="/v1", dependencies=[Depends(_refuse_unknown_query)])
     app.include_router(health.router)
     app.include_router(page.router)

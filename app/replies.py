@@ -70,7 +70,7 @@ def job_fields(job: Row) -> dict[str, Any]:
     if job.graph:
         links["graph"] = f"/v1/graphs/{job.graph}"
     if job.status == "succeeded":
-        files = ("nodes", "nodes.csv", "nodes.parquet", "graph.graphml") if has_nodes(job) else ()
+        files = ("groups", "nodes", "nodes.csv", "nodes.parquet", "graph.graphml") if has_nodes(job) else ()
         tables = (f"{name}.csv" for name in KINDS[job.kind].tables)
         links |= {name.replace(".", "_"): f"{here}/{name}" for name in ("report", *files, *tables)}
     return {

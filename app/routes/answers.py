@@ -6,7 +6,7 @@ import polars as pl
 from fastapi import APIRouter, Depends, Query, Response
 
 from app.openapi import CSV, file_of
-from app.replies import Escape, Loops, Page, Paging, download, has_nodes, json_reply
+from app.replies import Escape, Loops, download, has_nodes, json_reply
 from app.report import report_data, report_page
 from app.service import Owner, Services
 from core.formats.attributes import typed
@@ -15,15 +15,9 @@ from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs import KINDS
-from worker.jobs.classify import LabelledNode
-from worker.jobs.grouping import GroupedNode
 
 PARQUET, GRAPHML = "application/vnd.apache.parquet", "application/graphml+xml"
 router = APIRouter(prefix="/jobs/{job_id}", tags=["answers"])
-
-
-class NodePage(Page):
-    nodes: list[GroupedNode] | list[LabelledNode]
 
 
 def _succeeded(job_id: str, service: Services, owner: Owner) -> Row:
@@ -46,13 +40,6 @@ def _viewed(
 
 
 Viewed = Annotated[Answers, Depends(_viewed)]
-
-
-@router.get("/nodes", response_model=NodePage)
-def list_nodes(answers: Viewed, paging: Paging) -> Response:
-    return paging.reply(
-        "nodes", answers.records(slice(paging.offset, paging.offset + (paging.limit or 1000))), len(answers.ids)
-    )
 
 
 @router.get("/nodes.csv", response_class=Response, responses=CSV)
