@@ -6,6 +6,8 @@ from core.formats.options import ReadOptions
 from core.tasks.classify.task import classify
 from core.tasks.cluster import cluster
 from core.tasks.compare import compare
+from core.tasks.compare_partitions import compare_partitions
+from core.tasks.describe.task import describe
 from core.tasks.detectability import detectability
 from core.tasks.generate import generate
 from core.tasks.infer import infer
@@ -23,6 +25,8 @@ __all__ = [
     "classify",
     "cluster",
     "compare",
+    "compare_partitions",
+    "describe",
     "detectability",
     "generate",
     "infer",

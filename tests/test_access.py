@@ -51,8 +51,11 @@ def test_every_route_keeps_users_apart(lab):
                 assert not any(value in second.get(path).text for value in ids.values())
             elif "application/octet-stream" in operation["requestBody"]["content"]:
                 fields = {"graph": ids["graph_id"]} | ({"known": {"1": "a"}} if "classify" in path else {})
+                fields |= {"partitions": [{"1": "a"}]} if "compare" in path else {}
                 assert "no such graph" in refusal(second.post(path, json=fields), 404)
     assert walked >= 23
+    borrowed = second.post("/v1/infer", files={"graph": KARATE}, data={"start": job["links"]["self"]})
+    assert "no such job" in refusal(borrowed, 404)
     assert ok(second.post("/v1/infer", files={"graph": KARATE}, headers=key))["id"] != job["id"]
     assert ok(first.get(job["links"]["self"], headers={"Host": "lab.example"})) == job
 

@@ -242,19 +242,20 @@ function validationPlot({ validation }) {
   };
 }
 
-function phasePlots(points) {
+function phasePlots({ points, boundaries = [] }, request) {
   const distinct = (name) => [...new Set(points.map((point) => point[name]))];
+  const contrast = request.c_in ? "c_in" : "epsilon";
   const [along, across] =
-    distinct("epsilon").length >= distinct("mean_degree").length
-      ? ["epsilon", "mean_degree"]
-      : ["mean_degree", "epsilon"];
+    distinct(contrast).length >= distinct("mean_degree").length ? [contrast, "mean_degree"] : ["mean_degree", contrast];
+  const symbols = { epsilon: "ε", c_in: "c<sub>in</sub>", mean_degree: "c" };
+  const titles = { ...symbols, epsilon: "ε = c<sub>out</sub> / c<sub>in</sub>", mean_degree: "Mean degree" };
   const curves = distinct(across).map((value) =>
     points.filter((point) => point[across] === value).sort((a, b) => a[along] - b[along]),
   );
   const trace = (curve, k, name, look) => ({
     x: curve.map((point) => point[along]),
     y: curve.map((point) => point[name]),
-    name: `${across === "epsilon" ? "ε" : "c"} = ${curve[0][across]}`,
+    name: `${symbols[across]} = ${curve[0][across]}`,
     marker: { color: colourOf(k), symbol: shapeOf(k), size: 8 },
     line: { color: colourOf(k), width: 1.5 },
     mode: "lines+markers",
@@ -262,16 +263,28 @@ function phasePlots(points) {
   });
   // A curve that crosses ε = 1 has a threshold on each side. Its points' values differ in their last digits.
   const thresholds = points.filter((point) => point.critical_epsilon).map((point) => +point.critical_epsilon.toPrecision(6));
-  const critical = along === "epsilon" ? [...new Set(thresholds)] : [];
+  const critical = along === "epsilon" && !boundaries.length ? [...new Set(thresholds)] : [];
   const layout = (title) => ({
-    xaxis: axis(along === "epsilon" ? "ε = c<sub>out</sub> / c<sub>in</sub>" : "Mean degree"),
+    xaxis: axis(titles[along]),
     yaxis: axis(title),
     showlegend: true,
-    shapes: critical.map((x) => upright(x)),
+    shapes: [
+      ...critical.map((x) => upright(x)),
+      ...boundaries.map((one) => upright(one[along], one.phase === "easy" ? "dash" : "dot")),
+    ],
+    annotations: boundaries.map((one) => ({
+      ...{ x: one[along], y: 0.5, yref: "paper", xanchor: "right" },
+      ...{ text: `${one.phase} begins`, textangle: -90, showarrow: false },
+    })),
   });
   const overlaps = curves.flatMap((curve, k) => [
     trace(curve, k, "predicted_overlap", { mode: "lines", showlegend: false }),
-    trace(curve, k, "best_overlap", {
+    trace(curve, k, "informed_overlap", {
+      mode: "markers",
+      showlegend: false,
+      marker: { color: colourOf(k), symbol: `${shapeOf(k)}-open`, size: 13 },
+    }),
+    trace(curve, k, "predicted_informed_overlap" in curve[0] ? "predicted_informed_overlap" : "best_overlap", {
       mode: "lines",
       showlegend: false,
       line: { color: colourOf(k), width: 1, dash: "dot" },
@@ -294,7 +307,7 @@ function phasePlots(points) {
       traces: overlaps,
       layout: layout("Overlap"),
       caption:
-        "Points are measured, with their standard deviation. Lines are predicted; a dotted one is the best that any method could do. An upright dashed line is the threshold.",
+        "Filled points are measured from a blind start, with their standard deviation, and open ones from the planted groups. Solid and dotted lines predict them. Upright lines mark where a phase begins.",
     },
     simple("Sweeps", "sweeps", "Belief propagation slows down near the threshold."),
     simple("Free energy", "free_energy", "For each node, at the fixed point reached."),

@@ -2,8 +2,8 @@
 "use strict";
 
 // A result without views gets the plots that its fields allow.
-function resultPlots(result) {
-  if (result.points?.length) return phasePlots(result.points);
+function resultPlots({ result, job }) {
+  if (result.points?.length) return phasePlots(result, job.request);
   return result.eigenvalues ? [thresholdPlot(result), ...affinityPlots(result.model)] : [];
 }
 
@@ -101,7 +101,7 @@ function renderReport(container, data, { heading, download }) {
   replacePlots(
     container,
     verdict(digest, heading, about.filter(Boolean).join(" · "), result.notes),
-    data.views ? viewsSection(data, download) : element("div", { class: "plots" }, resultPlots(result).map(figure)),
+    data.views ? viewsSection(data, download) : element("div", { class: "plots" }, resultPlots(data).map(figure)),
     digest.listings.map(listing),
     readingSection(data),
     element(

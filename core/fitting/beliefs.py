@@ -9,6 +9,7 @@ from core.kernels.layout import PARTS, layout_of
 from core.kernels.vector import aligned, padded, rows, width_for
 from core.things.arrays import Array, Floats, Ints
 from core.things.graph import Graph
+from core.things.scores import UNKNOWN
 
 IMPOSSIBLE = -1e30  # log₂ of the prior of a group that a node cannot be in
 MAX_LOG_RANGE = 40 * kernels.LN2  # of the entries of one matrix
@@ -83,6 +84,8 @@ class Beliefs:
         Whether each node has the weight θ_i, its degree over the mean degree.
     node_priors
         Nodes × groups, in place of the couplings' one prior. A zero rules a group out for that node.
+    pins
+        For each node, the group that it is in for certain, or UNKNOWN.
     tolerance, packed
         Messages are packed into 16 bits if asked, or where that pays and the tolerance allows it.
     """
@@ -94,6 +97,7 @@ class Beliefs:
         *,
         degree_corrected: bool = False,
         node_priors: Floats | None = None,
+        pins: Ints | None = None,
         tolerance: float = 0,
         packed: bool = False,
     ) -> None:
@@ -108,6 +112,7 @@ class Beliefs:
             with np.errstate(divide="ignore"):
                 self._node_priors = self._as_priors(np.log(layout.from_graph_order(node_priors)))
         self._side = None if graph.side is None else layout.from_graph_order(graph.side)
+        self._pins = None if pins is None else layout.from_graph_order(pins)
         self._marginals = aligned(graph.node_count, width)
         self._totals = np.zeros((kernels.SUMS, width))
         self._matrices = aligned(len(layout.kind_slots) * width, width)
@@ -158,10 +163,7 @@ class Beliefs:
         self._safe_run = int(SAFE_LOG_RANGE / max(ranges.max(), 1e-3))
         # numba would compile the sweep again for a transposed matrix.
         self._couplings = couplings._replace(repulsion=np.ascontiguousarray(couplings.repulsion))
-        priors = self._node_priors
-        if priors is None:
-            priors = self._as_priors(couplings.log_priors)
-            priors = priors if self._side is None else priors.take(self._side)
+        priors = self._priors_of(couplings.log_priors) if self._node_priors is None else self._node_priors
         self._wiring = kernels.Wiring(
             layout.offsets,
             layout.opposite,
@@ -171,6 +173,18 @@ class Beliefs:
             priors,
             THREADED_LANES // max(width, 8),
         )
+
+    def _priors_of(self, log_priors: Floats) -> Array:
+        """One for all nodes, or one for each. A pinned node takes up one of the N n_a places in its group."""
+        if self._pins is None:
+            return self._as_priors(log_priors) if self._side is None else self._as_priors(log_priors).take(self._side)
+        pins, priors = self._pins, np.exp(log_priors)
+        side = np.zeros(len(pins), np.int8) if self._side is None else self._side
+        taken = np.bincount(pins + 1, minlength=self.groups + 1)[1:]
+        places = np.maximum(priors * np.bincount(side)[:, None] - taken, priors)
+        with np.errstate(divide="ignore"):
+            table = np.log(np.vstack([places / places.sum(axis=1, keepdims=True), np.eye(self.groups)]))
+        return self._as_priors(table).take(np.where(pins == UNKNOWN, side, len(priors) + pins))
 
     def _as_priors(self, logs: Floats) -> Array:
         return rows(padded(np.maximum(logs / kernels.LN2, IMPOSSIBLE), self._width, IMPOSSIBLE))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -26,9 +27,10 @@ from core.kernels.prices import LN2, Pricing
 from core.things.arrays import Floats, Ints, sums
 from core.things.control import Control
 from core.things.counts import Counts
-from core.things.fit import Memberships, Merge
+from core.things.fit import NO_GROUP, Memberships, Merge
 from core.things.graph import Graph
 from core.things.model import on_side
+from core.things.scores import UNKNOWN
 
 # What moves and joins make cheap. `kernels.prices` has the formulas.
 #   blocks        the block model
@@ -65,6 +67,12 @@ class Setting:
     degree_corrected: bool
     rng: np.random.Generator
     control: Control
+    pins: Ints | None = None  # a node for which this is not UNKNOWN stays in the group that it is in
+
+    @cached_property
+    def pinned(self) -> Ints:
+        """The positions of those nodes."""
+        return np.empty(0, int) if self.pins is None else layout_of(self.graph).position[self.pins != UNKNOWN]
 
     @property
     def links(self) -> Links:
@@ -188,6 +196,7 @@ class BlockState:
             if sweep and len(blocks.keys) and aim != "communities":  # a hash table has missed the new blocks
                 del blocks
                 blocks = count_blocks(links, group_of, self.groups)
+            mover.is_sure[setting.pinned] = True  # so they sit this sweep out
             count = moves.move_nodes(links, blocks, pricing, float(heat), setting.seed(), mover)
             if not heat and count * moves.SETTLED < len(group_of):
                 break
@@ -319,6 +328,7 @@ class BlockState:
         """
         setting, blocks, pricing = self.setting, self._counted(), self._pricing(aim)
         doubts = few.find_doubts(setting.links, blocks, pricing, setting.seed(), self.group_of())
+        doubts.candidates[setting.pinned, 1:] = NO_GROUP
         converged, sweeps = False, 0
         while not converged and sweeps < max_sweeps and not (sweeps and setting.control.expired()):
             squared = few.propagate_few(setting.links, blocks, pricing, doubts)

@@ -11,7 +11,7 @@ from core.fitting.likelihood import couplings_of, model_from, model_of_assignmen
 from core.kernels.layout import layout_of
 from core.kernels.likeliest import likeliest
 from core.kernels.vector import width_for
-from core.things.arrays import Floats, Ints
+from core.things.arrays import Array, Floats, Ints
 from core.things.control import Control
 from core.things.graph import Graph
 from core.things.model import Model, even_quantiles
@@ -22,6 +22,7 @@ SMALL_SLOTS = 100_000
 STALL_WINDOW = 24  # sweeps without progress before more damping
 MAX_DAMPING = 0.6
 PLATEAU = 0.005  # the share of the likelihood's whole rise that five more EM steps must bring
+SPREADING_SWEEPS = 5  # for labels to reach the nodes that have none
 HOPE = 15  # a start is dropped if this many more EM steps like its last would leave it behind its rival
 
 
@@ -32,6 +33,7 @@ class Start(NamedTuple):
     marginals: Marginals
     held: int = 0  # sweeps before the first M-step
     node_priors: Floats | None = None  # nodes × groups, in place of the model's group sizes
+    pins: Ints | None = None  # each node's group where that is certain, and else UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,11 @@ class Run:
     sweeps: int
     implied: Model  # what one more M-step gives
     stalled: bool = False
+    pins: Ints | None = None
 
     def as_start(self, model: Model | None = None) -> Start:
         """To go on from here, perhaps under another `model`."""
-        return Start(model or self.model, self.marginals)
+        return Start(model or self.model, self.marginals, pins=self.pins)
 
     def likeliest(self) -> tuple[Ints, float]:
         """Each node's likeliest group, and the mean largest marginal."""
@@ -104,8 +107,17 @@ def sweep_work(graph: Graph, groups: int) -> int:
 
 def start_from_groups(graph: Graph, assignment: Ints, groups: int, degree_corrected: bool) -> Start:
     """Each node of `graph` leans to its `assignment` among `groups`, in a model `degree_corrected` or not."""
-    model = model_of_assignment(graph, assignment, groups, degree_corrected)
-    return Start(model, Marginals(0.9 * np.eye(groups) + 0.1 * model.on_side.T @ model.priors, assignment))
+    return leaning(model_of_assignment(graph, assignment, groups, degree_corrected), assignment)
+
+
+def leaning(model: Model, assignment: Ints, leans: Array | None = None) -> Start:
+    """Under `model`, with each node nearly sure of its `assignment`. With `leans`, only those nodes are."""
+    priors = model.on_side.T @ model.priors
+    table = 0.9 * np.eye(model.groups) + 0.1 * priors
+    if leans is None or leans.all():
+        return Start(model, Marginals(table, assignment))
+    marginals = Marginals(np.vstack([table, priors]), np.where(leans, assignment, model.groups + assignment))
+    return Start(model, marginals, held=SPREADING_SWEEPS)
 
 
 def start_from_noise(graph: Graph, model: Model, rng: np.random.Generator) -> Start:
@@ -162,7 +174,7 @@ def propagate(graph: Graph, start: Start, schedule: Schedule, *, cavity: bool = 
     converged, sweeps = settle(beliefs, schedule, cavity=cavity)
     log_likelihood, counts = beliefs.measurement()
     implied = model_from(graph, beliefs.group_sizes, counts, start.model.degree_corrected, start.model.sides)
-    return Run(start.model, beliefs.marginals, log_likelihood, converged, sweeps, implied)
+    return Run(start.model, beliefs.marginals, log_likelihood, converged, sweeps, implied, pins=start.pins)
 
 
 def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.inf) -> Run:
@@ -194,7 +206,7 @@ def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.i
         if converged or stalled or spent or _is_hopeless(history, rival):
             if not converged and len(history) >= 3:  # away from a fixed point f can overshoot
                 log_likelihood = min(history[-3:])
-            return Run(model, beliefs.marginals, log_likelihood, converged, sweeps, implied, stalled)
+            return Run(model, beliefs.marginals, log_likelihood, converged, sweeps, implied, stalled, start.pins)
         model = implied
         beliefs.couple(couplings_of(model, graph))
 
@@ -232,6 +244,7 @@ def _begin(graph: Graph, start: Start, schedule: Schedule) -> Beliefs:
         model.groups,
         degree_corrected=model.degree_corrected,
         node_priors=start.node_priors,
+        pins=start.pins,
         tolerance=schedule.tolerance,
     )
     beliefs.couple(couplings_of(model, graph))

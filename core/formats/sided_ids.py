@@ -34,7 +34,8 @@ def _side_by_prefix(ids: pl.Series, prefixes: Prefixes) -> Ints:
     return side
 
 
-def _as_text(ids: Any) -> pl.Series:
+def as_text(ids: Any) -> pl.Series:
+    """Any `ids`, as a file would have them."""
     return ids.cast(pl.String) if isinstance(ids, pl.Series) else pl.Series(map(str, ids), dtype=pl.String)
 
 
@@ -51,14 +52,14 @@ class SidedIds:
         """Those of `graph`, if it has two sides."""
         if graph.side is None:
             return None
-        return cls(_as_text(range(graph.node_count) if graph.ids is None else graph.ids), graph.side, graph.side_names)
+        return cls(as_text(range(graph.node_count) if graph.ids is None else graph.ids), graph.side, graph.side_names)
 
     @classmethod
     def of_prefixed(cls, ids: Any) -> "SidedIds | None":
         """Those that `ids` alone show, as a result's do."""
         for prefixes in (COLUMN_PREFIXES, MATRIX_PREFIXES) if ids is not None else ():
             if any(str(node).startswith(prefixes) for node in ids[:1]):
-                return cls(text := _as_text(ids), _side_by_prefix(text, prefixes))
+                return cls(text := as_text(ids), _side_by_prefix(text, prefixes))
         return None
 
     @cached_property

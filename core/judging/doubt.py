@@ -6,6 +6,7 @@ import numpy as np
 
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.degrees import has_edges
+from core.fitting.learning import Run
 from core.judging.continuum import Patches
 from core.judging.found import Found, Search
 from core.judging.stability import with_rivals
@@ -33,13 +34,13 @@ def judged_beside_rivals(found: Found, search: Search, fixed: int | Model | None
     control, finding = effort.schedule.control, found.finding
     rng, corrected = np.random.default_rng([seed, 1]), finding.levels[0].counts.degree_corrected
     setting = Setting(found.scorer.graph, corrected, rng, control)
-    may_be_patches = found.structured and not isinstance(fixed, Model)
+    may_be_patches = found.structured and not isinstance(fixed, Model) and found.pins is None
     patches = Patches(setting, finding.levels[finding.recommended]) if may_be_patches else None
     quiet = replace(effort, schedule=replace(effort.schedule, control=control.quiet()))
     doubt = _Doubt(search, fixed, quiet, setting, patches)
     if not control.expired():
         control.report("comparing with other fits", 0.96)
-        rivals, linked = doubt.rivals(found), has_edges(setting.graph)
+        rivals, linked = doubt.rivals(found), found.to_place(has_edges(setting.graph))
         if not control.expired():
             levels = [with_rivals(fit, others, linked) for fit, others in zip(finding.levels, rivals, strict=True)]
             found = found.with_levels(levels)
@@ -61,7 +62,9 @@ class _Doubt:
         enough where the groups may be patches, or where some had to be joined and others might have been.
         """
         finding = found.finding
-        if not self._needs_new_searches(finding):
+        if _is_settled_by_labels(found):
+            return [[]]
+        if found.pins is None and not self._needs_new_searches(finding):
             return quick_rivals(found.scorer, finding, self.fixed, self.effort, self.setting.rng)
         is_clear = self.patches and self.patches.are_arbitrary(1)
         turns = range(1, 1 + (SEARCHES if self._is_small and not is_clear else 1))
@@ -103,6 +106,11 @@ class _Doubt:
         fit, levels = with_rivals(fit, [], has_edges(self.setting.graph)), found.finding.levels
         others = [level for level in levels if level is levels[0] or not are_near(level.groups, fit.groups)]
         return found.with_levels(*Offer.of([*others, fit], fit.groups))
+
+
+def _is_settled_by_labels(found: Found) -> bool:
+    """On a graph that is locally a tree, labels lead to one fixed point. A blind rival may well not find it."""
+    return bool(found.finding.guide) and isinstance(found.finding.witness, Run) and not found.scorer.has_short_cycles
 
 
 def _stability(fit: Fit) -> float:

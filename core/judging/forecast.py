@@ -28,6 +28,7 @@ class Forecast(Verdict):
     degrees_differ: bool
     recovery: Recovery | None
     converged: bool  # false if the time ran out
+    informed_overlap: float  # of belief propagation from the planted groups, even where their free energy is higher
 
 
 def forecast(model: Model, node_count: int | None, seed: int, control: Control) -> Forecast:
@@ -38,7 +39,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
     """
     largest, uneven = guessing(model.group_sizes, model.sides), degrees_differ(model)
     kesten_stigum, eigenvalues = threshold(model, model.weight_moment)
-    reached = best = FixedPoint(largest, 0.0, 0.0)
+    reached = best = planted = FixedPoint(largest, 0.0, 0.0)
     converged = True
     if largest < 1 - 1e-9:
         population = Population(model, np.random.default_rng(seed))
@@ -55,8 +56,8 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
         best = planted if converged and _is_better(planted, reached) else reached
     found = reached.information > FORGOTTEN or kesten_stigum > 1
     phase: Phase = "easy" if found else "undetectable" if best is reached else "hard"
-    predicted, possible = (
-        estimated_overlap(x.accuracy, largest) if x.information > FORGOTTEN else 0.0 for x in (reached, best)
+    predicted, possible, informed = (
+        estimated_overlap(x.accuracy, largest) if x.information > FORGOTTEN else 0.0 for x in (reached, best, planted)
     )
     conclusion = CONCLUSIONS[phase] if converged or kesten_stigum > 1 else "untested"
     if converged and found and not beats_guessing(reached.accuracy, largest):
@@ -73,6 +74,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
         uneven,
         recovery(model, node_count) if node_count else None,
         converged,
+        informed,
         conclusion=conclusion,
     )
 

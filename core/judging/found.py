@@ -8,7 +8,9 @@ from core.fitting.hubs import Hubs
 from core.fitting.meaning import Meaning
 from core.searching.score import Scorer
 from core.searching.search import Finding
+from core.things.arrays import Array, Ints
 from core.things.fit import Fit
+from core.things.scores import UNKNOWN
 
 
 class Found(NamedTuple):
@@ -24,6 +26,16 @@ class Found(NamedTuple):
     def chief_levels(self) -> list[Fit]:
         """The finest and the recommended."""
         return [self.finding.levels[place] for place in sorted({0, self.finding.recommended})]
+
+    @property
+    def pins(self) -> Ints | None:
+        """Each node's group where that was known, if any was."""
+        return None if self.finding.guide is None else self.finding.guide.known
+
+    def to_place(self, chosen: Array) -> Array:
+        """The `chosen` nodes without the known ones, unless that leaves none."""
+        free = chosen if self.pins is None else chosen & (self.pins == UNKNOWN)
+        return free if free.any() else chosen
 
     def with_levels(self, levels: list[Fit], recommended: int | None = None) -> "Found":
         """The same with these `levels`, and perhaps another one `recommended`."""

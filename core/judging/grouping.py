@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from core.fitting.meaning import EdgeUse
+from core.fitting.partial import with_pins
 from core.fitting.weights import typical_weights
 from core.judging import verdict
 from core.judging.chance import beats_chance
@@ -14,7 +15,7 @@ from core.judging.found import Found
 from core.judging.recovery import Recovery
 from core.judging.shared_noise import stands_out
 from core.judging.threshold import threshold
-from core.judging.verdict import Outcome, Verdict
+from core.judging.verdict import Outcome, Phase, Verdict
 from core.judging.weights import have_mattered
 from core.searching.climb import Effort
 from core.searching.fits import dense_model
@@ -54,6 +55,10 @@ class Grouping(Fit):
         Whether the weights say anything of the groups. None if there are none, or the caller asked to ignore them.
     candidates, stopped_at_max_groups
         The models that were tried, and whether the graph may support more groups than were allowed.
+    group_labels
+        With `start` or `known`: each group's label there, or None for a new group.
+    fits_model
+        With a model that was held, and groups that beat chance: whether the fit is as good as that model promises.
     recovery
         From `cluster`: how many nodes the best method would misplace.
     """
@@ -68,6 +73,8 @@ class Grouping(Fit):
     weights_mattered: bool | None
     candidates: list[Candidate] = field(default_factory=list, repr=False)
     stopped_at_max_groups: bool = False
+    group_labels: list[Any] | None = field(default=None, repr=False)
+    fits_model: bool | None = field(default=None, repr=False)
     recovery: Recovery | None = None
 
     def at(self, groups: int) -> Memberships:
@@ -162,6 +169,8 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
         )
         for level in finding.levels
     ]
+    if (pins := found.pins) is not None:  # also of nodes without edges, and of hubs
+        levels = [replace(level, memberships=with_pins(level.memberships, pins)) for level in levels]
     if meaning.with_weights is not None:
         weights = typical_weights(meaning.with_weights, [level.assignment for level in levels], graph.directed)
         levels = [replace(level, typical_weights=blocks) for level, blocks in zip(levels, weights, strict=True)]
@@ -169,14 +178,17 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
     # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
     model = fit.model or dense_model(graph, fit.counts.joined(fit.coarse(MAX_GROUPS)))
     kesten_stigum, eigenvalues = threshold(model, moment)
-    linked = meaning.linked
+    linked = found.to_place(meaning.linked)
     certainty = float(fit.probability.mean(dtype=float, where=linked))
     if found.is_continuum:
         phase, conclusion, explanation = verdict.CONTINUUM
     elif structured:
         phase, conclusion, explanation = verdict.of_structure(
-            certainty, _guessing(fit, linked), fit.stability, fit.converged
+            certainty, _guessing(fit, linked), fit.stability, fit.converged, finding.fits_model is not False
         )
+        if finding.guide and kesten_stigum < 1 and fit.model and not scorer.has_short_cycles:
+            phase = _phase_without_labels(model, _expected_overlap(found, fit), control)
+            explanation += verdict.ONLY_WITH_LABELS.get(phase, "")
     elif fit.groups == graph.side_count and most is not None and most < graph.fewest_groups:
         phase, conclusion, explanation = verdict.NONE_ALLOWED
     else:
@@ -186,21 +198,41 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
         **{part.name: getattr(fit, part.name) for part in fields(Fit)},
         levels=levels,
         ids=graph.ids,
-        estimated_overlap=estimated_overlap(fit.expected_accuracy, fit.guessing) if structured or not learnt else 0.0,
+        estimated_overlap=_expected_overlap(found, fit) if structured or not learnt else 0.0,
         detectability=Verdict(phase, kesten_stigum, eigenvalues, gain, explanation, conclusion=conclusion),
         certainty=certainty,
-        isolated_nodes=graph.node_count - int(np.count_nonzero(linked)),
+        isolated_nodes=graph.node_count - int(np.count_nonzero(meaning.linked)),
         edge_use=meaning.use,
         weights_mattered=have_mattered(found),
         candidates=finding.candidates,
         stopped_at_max_groups=finding.stopped_at_max_groups,
+        group_labels=None if finding.guide is None else finding.guide.names,
+        fits_model=finding.fits_model,
     )
+
+
+def _expected_overlap(found: Found, fit: Fit) -> float:
+    if found.pins is None:
+        return estimated_overlap(fit.expected_accuracy, fit.guessing)
+    free = found.to_place(np.ones(len(found.pins), bool))
+    return estimated_overlap(float(fit.probability.mean(dtype=float, where=free)), _guessing(fit, free))
+
+
+def _phase_without_labels(model: Model, overlap: float, control: Control) -> Phase:
+    """Who could reach half of this overlap. A learnt model's degrees differ a little, which makes any one easy."""
+    theory = forecast(model, None, 0, control.quiet())
+    if not theory.converged or theory.predicted_overlap > overlap / 2:
+        return "easy"
+    return "hard" if theory.best_overlap > overlap / 2 else "undetectable"
 
 
 def _guessing(fit: Fit, linked: Array) -> float:
     """The accuracy of guessing, among the `linked` nodes. A model's groups of low degree hold more of the others."""
-    if fit.memberships.candidates is not None or linked.all():
+    if linked.all():
         return fit.guessing
+    if fit.memberships.candidates is not None:
+        sizes = np.bincount(fit.assignment[linked], minlength=fit.groups)
+        return guessing(sizes / sizes.sum(), fit.counts.sides)
     sizes = fit.shares * len(linked) - fit.memberships.probabilities[~linked].sum(axis=0, dtype=float)
     return guessing(sizes / sizes.sum(), fit.counts.sides)
 

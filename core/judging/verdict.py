@@ -76,6 +76,10 @@ TOO_FAINT = Outcome(
     "Do not trust single nodes' groups. The graph is not a random one, but its edges say too little of each node to "
     "place it better than by guessing the largest group.",
 )
+ONLY_WITH_LABELS: dict[Phase, str] = {
+    "hard": " Without the labels that were given, no known fast method would find these groups.",
+    "undetectable": " Without the labels that were given, no method could find these groups.",
+}
 
 
 @dataclass(frozen=True)
@@ -123,8 +127,13 @@ def explain_model(phase: Phase, reached: float, best: float, chance: float, *, u
     return text + (" The groups differ in degree, so degree alone already tells them apart in part." if uneven else "")
 
 
-def of_structure(certainty: float, chance: float, stability: float | None, converged: bool) -> Outcome:
-    """Of a fit that beat chance: its `certainty`, the accuracy of `chance`, its `stability`, and if it `converged`."""
+def of_structure(
+    certainty: float, chance: float, stability: float | None, converged: bool, fits_model: bool
+) -> Outcome:
+    """Of a fit that beat chance: its `certainty`, the accuracy of `chance`, its `stability`, and if it `converged`.
+
+    `fits_model` is false if it is worse than a given model promises.
+    """
     if not beats_guessing(certainty, chance):
         return TOO_FAINT
     right, guessed = _percents(certainty, chance)
@@ -136,9 +145,14 @@ def of_structure(certainty: float, chance: float, stability: float | None, conve
         text += " There was no time to compare other fits, so the probabilities may be too high."
     elif stability < STABLE:
         text += f" Other fits are about as good: one of those would move about {_percent(1 - stability)} of the nodes."
-    return Outcome(
-        "easy", "groups", text + ("" if converged else " The run had not settled, so the figures are rough.")
-    )
+    if not fits_model:
+        text += (
+            " But this fit is worse than the given model promises: either the model does not suit the graph, or the "
+            "search missed its groups. To resume a job, send it as `start`."
+        )
+    elif not converged:
+        text += " The run had not settled, so the figures are rough."
+    return Outcome("easy", "groups", text)
 
 
 def _percents(higher: float, lower: float) -> tuple[str, str]:

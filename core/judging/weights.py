@@ -11,6 +11,7 @@ from core.fitting.spectrum import embed, views_of
 from core.judging.found import Found, Search, heeding_hubs
 from core.searching.evidence import evidence
 from core.searching.score import NOISE_MARGIN
+from core.things.arrays import Ints
 from core.things.control import Control
 from core.things.counts import Counts
 from core.things.fit import Fit
@@ -46,6 +47,11 @@ def have_mattered(found: Found) -> bool | None:
     plain = interpret(meaning.with_weights.without_weights(), "ignore").graph
     gains = (evidence(_counts(meaning.graph, fit)) - evidence(_counts(plain, fit)) for fit in found.chief_levels)
     return max(gains) > NOISE_MARGIN
+
+
+def gain_of_weights(graph: Graph, assignment: Ints, groups: int) -> float:
+    """The evidence that the classes of weight in `graph` add to an `assignment` to so many `groups`."""
+    return _gain(_counts_of(graph, assignment, groups, True))
 
 
 @dataclass(frozen=True)
@@ -107,8 +113,12 @@ def _sizes(meaning: Meaning) -> set[Sizes]:
 
 
 def _counts(graph: Graph, fit: Fit) -> Counts:
-    setting = Setting(graph, fit.counts.degree_corrected, np.random.default_rng(0), Control())
-    return BlockState.of(setting, fit.assignment, fit.groups).counts()
+    return _counts_of(graph, fit.assignment, fit.groups, fit.counts.degree_corrected)
+
+
+def _counts_of(graph: Graph, assignment: Ints, groups: int, degree_corrected: bool) -> Counts:
+    setting = Setting(graph, degree_corrected, np.random.default_rng(0), Control())
+    return BlockState.of(setting, assignment, groups).counts()
 
 
 def _show_groups(graph: Graph, control: Control) -> bool:

@@ -111,6 +111,10 @@ class Climb:
             best = best._replace(run=self._evened(best.run))
         return best
 
+    def settled(self, starts: Iterable[Start]) -> Run:
+        """The best of just these `starts`, finished as any other."""
+        return self._evened(self._polished(self._best_of(starts, -math.inf)).run)
+
     def fit(self, groups: int, degree_corrected: bool, near: Scored | None = None, rival: float = -math.inf) -> Scored:
         """The best of several starts with this many `groups`, `degree_corrected` or not.
 
@@ -190,18 +194,31 @@ class Climb:
 
     def _try_plain(self, corrected: Scored) -> Scored:
         """Degrees are uneven, but that may be because the groups differ in degree, as a core and a periphery do."""
-        # What the degrees gain is a likelihood and no evidence, so this comparison is of likelihoods.
-        degrees, scorer = self._scorer.degrees, self._scorer
-        to_beat = degrees.gain + max(scorer.structure(corrected.run), 0) + DECISIVE + self._margin + degrees.crowding
+        degrees, to_beat = self._scorer.degrees, self._for_plain_to_beat(corrected.run)
         fewest = corrected.groups if self._groups or corrected.structure > NOISE_MARGIN else 2
         for groups in range(fewest, min(fewest + 1, self._max_groups) + 1):
             # With many groups and heavy tails, the plain model would need several bands of degree in each.
             if (groups > 8 and degrees.weight_moment > 1.5) or self._control.expired():
                 break
             plain = self.fit(groups, False, corrected, to_beat + self._scorer.null(False))
-            if plain.structure + scorer.explained_by_degrees(plain.run) > to_beat and plain.structure > self._margin:
+            if self._plain_wins(plain, to_beat):
                 return plain if self._groups else self._climb(plain)
         return corrected
+
+    def plain_if_better(self, corrected: Run) -> Run:
+        """A `corrected` run, or the plain model of the same groups where that explains the degrees too."""
+        plain = self.settled([corrected.as_start(replace(corrected.implied, degree_corrected=False))])
+        return plain if self._plain_wins(self._scored(plain), self._for_plain_to_beat(corrected)) else corrected
+
+    def _for_plain_to_beat(self, corrected: Run) -> float:
+        """What the degrees gain is a likelihood and no evidence, so this comparison is of likelihoods."""
+        degrees = self._scorer.degrees
+        return degrees.gain + max(self._scorer.structure(corrected), 0) + DECISIVE + self._margin + degrees.crowding
+
+    def _plain_wins(self, plain: Scored, to_beat: float) -> bool:
+        return (
+            plain.structure + self._scorer.explained_by_degrees(plain.run) > to_beat and plain.structure > self._margin
+        )
 
     def _without_empty_groups(self, best: Scored) -> Scored:
         """A group that is no node's likeliest is not counted, unless the caller asked for so many."""

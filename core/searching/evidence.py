@@ -35,7 +35,7 @@ def evidence(counts: Counts) -> float:
     """As `likelihood`, but with the parameters of the `counts` integrated out."""
     if counts.groups == len(counts.on_side):
         return 0.0
-    total, within = sum(_naming(counts.sizes[chosen]) for chosen in counts.on_side), counts.sender == counts.receiver
+    total, within = naming(counts), counts.sender == counts.receiver
     own, others = _every_blocks_share(counts)
     for label, label_edges in enumerate(counts.label_edges):
         of_label = counts.label == label
@@ -45,6 +45,11 @@ def evidence(counts: Counts) -> float:
         if counts.sides is None:
             total += _uniform_share(float(counts.edges[of_label & within].sum()), label_edges)
     return float(total)
+
+
+def naming(counts: Counts) -> float:
+    """The logarithm of the prior probability of a partition with the sizes of these `counts`."""
+    return sum(_naming(counts.sizes[chosen]) for chosen in counts.on_side)
 
 
 def _naming(sizes: Floats) -> float:

@@ -69,10 +69,13 @@ def _with_no_group_empty(assignment: Ints, marginals: Floats, model: Model) -> I
     return assignment
 
 
-def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule, coarser: int = 1) -> Fit:
+def fit_of_state(
+    scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule, coarser: int = 1, *, keep_order: bool = False
+) -> Fit:
     """The Fit that belief propagation makes of `state`, for this `aim`, on the graph of `scorer`, under `schedule`.
 
     `coarser` is the next level's number of groups. Views of fewer come from that level, so those merges are rough.
+    With `keep_order`, the groups keep their numbers.
 
     For any partition g, ln P(graph) = ln P(graph, g) − ln P(g | graph). The product of the marginals stands for the
     last term, which adds the entropy of the memberships to the evidence and to the likelihood.
@@ -80,7 +83,8 @@ def fit_of_state(scorer: Scorer, state: BlockState, aim: Aim, schedule: Schedule
     setting, graph = state.setting, scorer.graph
     tolerance, max_sweeps = max(schedule.tolerance, FEW_TOLERANCE), min(schedule.max_sweeps, FEW_SWEEPS)
     memberships, converged, sweeps = state.propagated(aim, tolerance, max_sweeps)
-    memberships = memberships.joined(np.argsort(np.argsort(-memberships.sizes, kind="stable")))
+    if not keep_order:
+        memberships = memberships.joined(np.argsort(np.argsort(-memberships.sizes, kind="stable")))
 
     state = BlockState.of(setting, memberships.assignment, memberships.groups)
     counts, own = state.counts(), memberships.probabilities[:, 0]

@@ -24,6 +24,7 @@ from core.searching.starts import Starts
 from core.things.arrays import Ints
 from core.things.counts import Counts
 from core.things.fit import Fit
+from core.things.guide import Guide
 
 CLEAR = 0.98  # the mean probability of the nodes' own groups
 
@@ -46,6 +47,10 @@ class Finding:
         Whether the graph may support more groups than were allowed.
     sharp_for
         If the ladder found groups as distinct as planted ones: the aim that suits them.
+    guide
+        The caller's labels, numbered as the groups are.
+    fits_model
+        If a model was given and held: whether the fit is as good as that model promises.
     """
 
     levels: list[Fit]
@@ -55,6 +60,8 @@ class Finding:
     candidates: list[Candidate] = field(default_factory=list)
     stopped_at_max_groups: bool = False
     sharp_for: Aim | None = None
+    guide: Guide | None = None
+    fits_model: bool | None = None
 
     @property
     def offer(self) -> Offer:

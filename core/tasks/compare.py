@@ -18,6 +18,10 @@ def compare(truth: Any, found: Any) -> Scores:
     truth, found
         Each is the result of `infer`, `cluster` or `classify`, or labels in any form that `classify` takes as `known`.
     """
+    if isinstance(found, list | tuple) and any(
+        np.ndim(one) or isinstance(one, dict) or hasattr(one, "assignment") for one in found[:1]
+    ):
+        raise InputError("`found` is a list of partitions. To score those on a graph, call compare_partitions.")
     truth, found, ids = _by_id(truth), getattr(found, "assignment", found), getattr(found, "ids", None)
     if is_frame(found) and len(found.columns) == 2:
         ids = columns_of(found)[0]

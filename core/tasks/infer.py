@@ -7,25 +7,25 @@ from typing import Any, Literal
 import numpy as np
 
 from core.fitting.beliefs import Marginals
-from core.fitting.learning import Schedule, Start, learn, propagate, start_from_noise
+from core.fitting.learning import Schedule, Start, propagate, start_from_noise
 from core.fitting.meaning import Meaning, Weights, affordable_groups
+from core.formats.labellings import as_labelling
 from core.formats.objects import as_graph
-from core.judging.chance import beats_chance
+from core.judging.attempt import Attempt
 from core.judging.doubt import judged_beside_rivals
 from core.judging.found import Found, with_hubs_heard
-from core.judging.grouping import Grouping, check_groups, describe, find_groups
+from core.judging.grouping import Grouping, check_groups, describe
 from core.judging.weights import search_with_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort
 from core.searching.fits import fit_of_run
-from core.searching.given import fit_given
 from core.searching.memory import MOST_DENSE, weights_memory
-from core.searching.score import Scorer
 from core.searching.search import Finding
 from core.things.control import Control
-from core.things.errors import InputError, LimitError
+from core.things.errors import InputError, LimitError, blame
 from core.things.graph import Graph
-from core.things.model import MAX_GROUPS, Model, check_model
+from core.things.guide import Guide, Labelling
+from core.things.model import MAX_GROUPS, Model, check_model, on_side
 from core.things.options import check_choice, check_flags, check_positive, check_whole
 
 Method = Literal["belief_propagation", "mean_field"]
@@ -37,6 +37,8 @@ def infer(
     *,
     model: Model | None = None,
     learn_model: bool = False,
+    start: Any = None,
+    known: Any = None,
     max_groups: int | None = None,
     degree_corrected: bool | None = None,
     method: Method = "belief_propagation",
@@ -63,6 +65,11 @@ def infer(
         The number of groups, or the most that any level may have.
     model, learn_model
         A model to hold fixed, or only to start from. Its order of groups is kept.
+    start
+        Labels to start from, for some or all nodes: an earlier result, or any form that `classify` takes as `known`.
+        They fix the number of groups and their order, unless a model does.
+    known
+        Labels that hold for certain, in the same forms. The other nodes may join their groups, or form new ones.
     degree_corrected
         Whether nodes of one group may differ widely in degree.
     method
@@ -91,36 +98,63 @@ def infer(
     if model is not None:
         check_model(model)
     graph = as_graph(graph, directed=directed, bipartite=bipartite)
+    guide = guide_for(graph, _labelling("start", start, graph), _labelling("known", known, graph), model)
+    groups = check_guide(guide, groups, max_groups, model)
     if method == "mean_field":  # it has a probability for every group
-        check_mean_field(groups)
+        check_mean_field(groups or (guide.groups if guide else None))
         max_groups = min(max_groups or MOST_DENSE, MOST_DENSE)
+    memory = (max_memory or math.inf) - weights_memory(graph, weights)
 
     def effort_for(used: Graph) -> Effort:
         return Effort(Schedule.usual(used, control, tolerance, max_sweeps, has_model=model is not None), restarts)
 
     def search(meaning: Meaning, earlier: Finding | None = None, turn: int = 0) -> Found:
-        used, rng = meaning.graph, np.random.default_rng([seed, 0, turn])
-        if given := check_request(used, groups, model, degree_corrected):
-            return _with_model(meaning, given, learn_model, effort_for(used), rng)
-        scorer, memory = Scorer(used, degree_corrected), (max_memory or math.inf) - weights_memory(graph, weights)
-        return Found(meaning, scorer, *find_groups(scorer, groups, max_groups, effort_for(used), rng, memory, earlier))
+        attempt = Attempt(meaning, effort_for(meaning.graph), np.random.default_rng([seed, 0, turn]), memory)
+        # A rival is an independent fit, so it knows what is certain but does not share the start.
+        labels = guide.without_start() if guide and turn else guide
+        if given := check_request(meaning.graph, groups, model, degree_corrected):
+            return attempt.with_model(given, learn_model, labels)
+        if labels:
+            return attempt.guided(labels, degree_corrected, groups, max_groups)
+        return attempt.blind(degree_corrected, groups, max_groups, earlier)
 
     with reproducible():
         found = search_with_weights(graph, weights, model, search, control)
         effort = effort_for(found.meaning.graph)
         found = judged_beside_rivals(found, search, found.finding.levels[0].model if model else groups, effort, seed)
         if method == "mean_field":
-            found = _by_mean_field(found, effort.schedule, np.random.default_rng(seed), keep_order=model is not None)
+            found = _by_mean_field(found, effort.schedule, np.random.default_rng(seed), bool(model or guide))
         most = model.groups if model else groups or max_groups
         return describe(with_hubs_heard(found), most, control, learnt=model is None or learn_model)
 
 
-def _with_model(meaning: Meaning, model: Model, learnt: bool, effort: Effort, rng: np.random.Generator) -> Found:
-    scorer, schedule = Scorer(meaning.graph, model.degree_corrected), effort.schedule
-    run = fit_given(meaning.graph, model, effort, rng)
-    run = learn(meaning.graph, run.as_start(), schedule) if learnt else run
-    finding = Finding([fit_of_run(scorer, run, schedule.control, keep_order=True)], 0, run)
-    return Found(meaning, scorer, finding, beats_chance(scorer, run, schedule, rng, learnt=learnt))
+def _labelling(field: str, given: Any, graph: Graph) -> Labelling | None:
+    with blame(field):
+        return None if given is None else as_labelling(given, graph)
+
+
+def guide_for(graph: Graph, start: Labelling | None, known: Labelling | None, model: Model | None) -> Guide | None:
+    """The labels to `start` from and those that are `known`, for a fit to `graph`, perhaps of a given `model`."""
+    return Guide.of(start, known, None if model and model.sides is None else graph.side)
+
+
+def check_guide(guide: Guide | None, groups: int | None, max_groups: int | None, model: Model | None) -> int | None:
+    """Refuse `groups`, `max_groups` or a `model` that leave `guide` no room. Returns the number of groups, if fixed."""
+    if guide is None:
+        return groups
+    field = "known" if guide.start is None else "start"
+    has = f"`{field}` has {guide.groups:,} class(es)" + " on the two sides" * (guide.sides is not None)
+    if model:
+        if (on_side(guide.sides, guide.groups).sum(axis=1) > model.on_side.sum(axis=1)).any():
+            raise InputError(f"{has}, more than the model has groups for. Send a model with a group for each.")
+        return groups
+    needed = guide.groups + guide.lacks_a_side if guide.start is None else guide.mirrored().groups
+    if guide.start is not None and groups not in (None, needed):
+        raise InputError(f"{has}, so there are {needed:,} groups and not {groups:,}. Leave `groups` out.")
+    for name, allowed in (("groups", groups), ("max_groups", max_groups)):
+        if allowed and allowed < needed:
+            raise InputError(f"{has}, which takes {needed:,} groups, but {name} is {allowed:,}. Leave `{name}` out.")
+    return groups if guide.start is None else needed
 
 
 def check_mean_field(groups: int | None) -> None:
@@ -152,7 +186,7 @@ def _by_mean_field(found: Found, schedule: Schedule, rng: np.random.Generator, k
     start = (
         Start(fit.model, Marginals.of_nodes(fit.marginals)) if structured else start_from_noise(graph, fit.model, rng)
     )
-    naive = propagate(graph, start, schedule, cavity=False)
+    naive = propagate(graph, start._replace(pins=found.pins), schedule, cavity=False)
     naive = replace(naive, log_likelihood=-fit.free_energy * graph.node_count)
     level = fit_of_run(scorer, naive, schedule.control, keep_order=keep_order)
     return found.with_levels([replace(level, stability=fit.stability)], 0)

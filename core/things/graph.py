@@ -130,6 +130,17 @@ class Graph:
             graph = replace(graph, weight_classes=self.weight_classes)
         return graph.with_sides_if_crossed(self.side, self.side_names)
 
+    def among(self, is_kept: Array) -> "Graph":
+        """The graph among the nodes for which `is_kept` is true, in their order, and without their ids."""
+        if is_kept.all():
+            return self
+        edges, number = self.edges[is_kept[self.source] & is_kept[self.target]], np.cumsum(is_kept, dtype=np.int32) - 1
+        rows = replace(edges, source=number[edges.source], target=number[edges.target])
+        side = None if self.side is None else self.side[is_kept]
+        return Graph.from_edges(
+            int(number[-1]) + 1, **vars(rows), edge_labels=self.edge_labels, directed=self.directed, side=side
+        )
+
     def with_sides_if_crossed(self, side: Ints | None, side_names: tuple[str, ...]) -> "Graph":
         """The same graph with this `side` for each node and these `side_names`, if every edge joins the two sides."""
         return (

@@ -8,6 +8,7 @@ from core.fitting.meaning import check_use
 from core.judging.grouping import check_groups
 from core.searching.memory import sweep_memory, weights_memory
 from core.tasks.cluster import Method, check_spectral, cluster
+from worker.arrayfile import Bundle
 from worker.jobs.digest import Digest, recovery_facts
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_digest, grouping_outcome, plan_grouping
 from worker.jobs.infer import TRIANGLES
@@ -27,7 +28,7 @@ def plan(request: ClusterRequest, submission: Submission) -> Plan:
     assert submission.network
     check_use(submission.network.graph, request.weights)
     check_groups(submission.network.graph, request.groups)
-    graph, plan = submission.network.graph, plan_grouping(request, submission, request.groups, effort=0.5)
+    graph, plan = submission.network.graph, plan_grouping(request, submission, request.groups, 0.5, Bundle())
     if request.method == "spectral":
         check_spectral(graph, request.groups)
     if request.method == "spectral" and request.groups:

@@ -1,8 +1,10 @@
 """What `infer` and `cluster` share: their plan and their result."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from core.fitting.degrees import node_degrees
@@ -10,12 +12,13 @@ from core.fitting.meaning import Weights
 from core.judging.grouping import Grouping
 from core.searching.memory import FEW_GROUPS, search_memory, weights_memory
 from core.things.fit import Fit
-from core.things.scores import estimated_overlap
+from core.things.scores import UNKNOWN, estimated_overlap
 from worker.answers import Answers
+from worker.arrayfile import Bundle
 from worker.jobs.digest import NO_ANSWER_HEADLINES, Digest, conclusion_of, counted, decimal, percent, yes_or_no
 from worker.jobs.fields import GraphFields, Groups, JobRequest, ScoredRequest
 from worker.jobs.kind import Outcome, Plan, Submission, Work, size_of
-from worker.jobs.labels import Agreement, Scored, add_labels, by_side, scored
+from worker.jobs.labels import Agreement, Scored, add_labels, labels_in, scored
 from worker.jobs.models import FittedModel, LargeModel, TypicalWeights, sent_model, sent_weights
 from worker.jobs.parts import Candidate, EdgeUse, Merge, Verdict
 
@@ -75,9 +78,17 @@ class Level(Agreement):
 class GroupingResult(Scored):
     groups: int = Field(description="Of the recommended level, which the other fields describe.")
     groups_by_side: list[int] | None = Field(default=None, description="On side 0 and on side 1 of a two-sided graph.")
+    group_labels: list[str | None] | None = Field(
+        default=None, description="With `start` or `known`: each group's label there, or null for a new group."
+    )
     levels: list[Level] = Field(default=[], description="Finest first. Jobs of release 0.1 have none.")
     model: FittedModel | LargeModel
     converged: bool
+    fits_model: bool | None = Field(
+        default=None,
+        description="With a `model` that was held: whether the fit is as good as it promises. If not, `converged` is "
+        "false too. Null where the groups do not beat chance.",
+    )
     sweeps: int
     free_energy: float
     estimated_overlap: float = Field(description="The overlap that the marginals expect. It needs no truth.")
@@ -109,11 +120,12 @@ class GroupingResult(Scored):
     )
 
 
-def plan_grouping(request: GroupingRequest, submission: Submission, groups: int | None, effort: float = 1) -> Plan:
-    plan = plan_search(request, submission, groups, effort)
+def plan_grouping(
+    request: GroupingRequest, submission: Submission, groups: int | None, effort: float, inputs: Bundle
+) -> Plan:
     if request.truth is not None:
-        add_labels(plan.inputs, "truth", request.truth, submission)
-    return plan
+        add_labels(inputs, "truth", request.truth, submission)
+    return replace(plan_search(request, submission, groups, effort), inputs=inputs)
 
 
 def plan_search(request: SearchRequest, submission: Submission, groups: int | None, effort: float = 1) -> Plan:
@@ -163,6 +175,8 @@ def _notes(grouping: Grouping, cut_short: bool, model_given: bool) -> Iterator[s
         yield "Some nodes have heavier edges than others, so each weight was set against the sizes of its two nodes."
     if by_side := grouping.groups_by_side:
         yield "No group holds both sides: side 0 has {:,} of the groups, and side 1 has {:,}.".format(*by_side)
+    if grouping.fits_model is False:
+        yield "The fit is worse than the given model promises, so it does not count as converged."
     if grouping.stopped_at_max_groups:
         yield f"The search stopped at {grouping.levels[0].groups} groups, the most allowed. The graph may support more."
 
@@ -175,11 +189,12 @@ def grouping_outcome(
     **extra: Any,
 ) -> Outcome:
     inputs, scores = work.inputs, [Scored()] * len(grouping.levels)
-    if "truth" in inputs.arrays:
-        truth, classes = inputs.arrays["truth"], inputs.meta["truth"]
+    if truth := labels_in(inputs, "truth"):
+        if known := labels_in(inputs, "known"):
+            truth = truth._replace(codes=np.where(known.codes == UNKNOWN, truth.codes, UNKNOWN))
         if grouping.groups_by_side and (side := work.network.graph.side) is not None:
-            truth, classes = by_side(truth, classes, side)
-        scores = [scored(truth, classes, level.assignment, level.groups) for level in grouping.levels]
+            truth = truth.by_side(side)
+        scores = [scored(*truth, level.assignment, level.groups) for level in grouping.levels]
     levels = list(map(_level, grouping.levels, scores))
     shown = [level.groups for level in levels].index(grouping.groups)
     levels[shown].estimated_overlap = grouping.estimated_overlap  # which is zero for groups that are chance's
@@ -193,6 +208,8 @@ def grouping_outcome(
         weights_mattered=grouping.weights_mattered,
         typical_weights=levels[shown].typical_weights,
         converged=grouping.converged,
+        fits_model=grouping.fits_model,
+        group_labels=grouping.group_labels,
         sweeps=grouping.sweeps,
         free_energy=grouping.free_energy,
         estimated_overlap=grouping.estimated_overlap,

@@ -5,11 +5,14 @@ from dataclasses import replace
 from pydantic import Field
 
 from core.fitting.meaning import check_use
-from core.searching.memory import MOST_DENSE, sweep_memory, weights_memory
-from core.tasks.infer import Method, check_mean_field, check_request, infer
+from core.searching.memory import MOST_DENSE, ladder_memory, sweep_memory, weights_memory
+from core.tasks.infer import Method, check_guide, check_mean_field, check_request, guide_for, infer
 from core.things.errors import InputError
+from worker.arrayfile import Bundle
+from worker.jobs.fields import Table
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_digest, grouping_outcome, plan_grouping
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
+from worker.jobs.labels import add_labels, labels_in
 from worker.jobs.models import ModelFields
 
 
@@ -18,6 +21,15 @@ class InferRequest(GroupingRequest):
         default=None, description="By default learnt. A given one is held fixed, unless `learn` is true."
     )
     learn: bool | None = Field(default=None, description="Use `model` only as the start.")
+    start: Table = Field(
+        default=None,
+        description="Labels to start from, in any form that `truth` takes, such as a finished job's address. They fix "
+        "the number of groups and their order, unless a `model` does.",
+    )
+    known: Table = Field(
+        default=None,
+        description="Labels that hold for certain. The other nodes may join their groups, or form new ones.",
+    )
     degree_corrected: bool | None = Field(
         default=None, description="By default chosen from the data, or as in `model`."
     )
@@ -39,19 +51,28 @@ def plan(request: InferRequest, submission: Submission) -> Plan:
             "learn=false holds a model fixed, but the request has no `model`. Send one, or leave `learn` out."
         )
     check_use(graph, request.weights, model)
-    check_request(graph, request.groups, model, request.degree_corrected)
+    inputs = Bundle()
+    for field in ("known", "start"):
+        if (given := getattr(request, field)) is not None:
+            add_labels(inputs, field, given, submission)
+    guide = guide_for(graph, labels_in(inputs, "start"), labels_in(inputs, "known"), model)
+    groups = check_guide(guide, request.groups, request.max_groups, model)
+    check_request(graph, groups, model, request.degree_corrected)
     effort = max((request.restarts or 1) / 4, 1) * max((request.max_sweeps or 1) / 1000, 1)
-    plan = plan_grouping(request, submission, model.groups if model else request.groups, effort)
+    plan = plan_grouping(request, submission, model.groups if model else groups, effort, inputs)
+    weights = weights_memory(graph, request.weights)
+    by_ladder = ladder_memory(graph) + weights
+    if guide or (model and by_ladder <= submission.settings.max_job_memory):
+        plan = replace(plan, memory=max(plan.memory, by_ladder))
     if request.method == "mean_field":
-        check_mean_field(request.groups)
+        check_mean_field(groups or (guide.groups if guide else None))
     elif not model:
         return plan
-    groups = model.groups if model else request.groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
-    dense = sweep_memory(graph.edge_count, graph.node_count, groups)  # every node has a probability for every group
-    dense += weights_memory(graph, request.weights)
+    groups = model.groups if model else groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
+    dense = weights + sweep_memory(graph.edge_count, graph.node_count, groups)  # a probability for every group
     return replace(
         plan,
-        memory=dense if model else max(dense, plan.memory),
+        memory=max(dense, plan.memory),
         work=max(plan.work, size_of(graph) * groups * effort + groups**3),
         stored=graph.node_count * (16 + 4 * groups),
     )
@@ -64,6 +85,8 @@ def run(request: InferRequest, work: Work) -> Outcome:
         work.network.graph,
         request.groups,
         model=model,
+        start=labels_in(work.inputs, "start"),
+        known=labels_in(work.inputs, "known"),
         learn_model=bool(request.learn),
         max_memory=work.max_memory,
         control=work.control,

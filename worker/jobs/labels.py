@@ -1,24 +1,35 @@
-"""`truth` and `known`: matched to a graph's nodes when a job is submitted, and scored against when it ends."""
+"""Labels, such as `truth`: matched to a graph's nodes when a job is submitted, and scored against when it ends."""
 
+import re
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, Field
 
 from core.formats.export import node_frame
-from core.formats.node_table import labels_from_column, labels_from_table, read_matched_table
+from core.formats.ids import ABSENT, locate
+from core.formats.labellings import carried_over
+from core.formats.node_table import Labels, labels_from_column, labels_from_table, read_matched_table
 from core.formats.reading import TableReading
 from core.formats.sided_ids import SidedIds
 from core.formats.words import respelled
 from core.things.arrays import Ints
 from core.things.errors import InputError, LimitError, blame
+from core.things.guide import Labelling
 from core.things.scores import UNKNOWN, confusion, score
+from worker.answers import Answers
 from worker.arrayfile import Bundle
+from worker.errors import Refusal
 from worker.jobs.fields import content
 from worker.jobs.kind import Submission
 
 MAX_CLASSES = 10_000
 CONFUSION_CLASSES = 256
+# Only the path counts: nothing is fetched.
+_JOB_ADDRESS = re.compile(
+    r"(?:https?://[^?]*?)?/v1/jobs/(?P<id>[^/?]+)(?:/|/nodes(?:\.csv)?)?(?:\?groups=(?P<groups>[1-9][0-9]{0,9}))?"
+)
 
 
 class Confusion(BaseModel):
@@ -44,27 +55,32 @@ class Scored(Agreement):
     confusion: Confusion | None = Field(default=None, description="Up to 256 classes and 256 groups.")
 
 
-def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission) -> None:
-    """Put each node's class in `inputs.arrays[field]`, and the classes' names in `inputs.meta[field]`."""
+def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission, most: int = MAX_CLASSES) -> None:
+    """Put each node's class in `inputs.arrays[field]`, and the classes' names in `inputs.meta[field]`.
+
+    A table or an attribute may have at `most` so many classes.
+    """
     network, limits = submission.network, submission.settings.limits
     assert network
     with blame(field):
-        if isinstance(given, str):
+        if isinstance(given, str) and (address := _JOB_ADDRESS.fullmatch(given.strip())):
+            answers = _answers_at(address, field, submission)
+            kind, labels = "job", _of_answers(answers, network.ids)
+        elif isinstance(given, str):
             nodes = node_frame(network.graph, network.nodes)
             kind, labels = "node attribute", labels_from_column(nodes[_attribute(given, nodes.columns[1:])])
         else:
             table = read_matched_table(content(given), network.ids, limits, SidedIds.of(network.graph))
             kind, labels = table.format, labels_from_table(table, network.ids)
-        if len(labels.classes) > MAX_CLASSES:
+        if len(labels.classes) > most and kind != "job":
             raise LimitError(
-                f"It has {len(labels.classes):,} different labels, past the limit of {MAX_CLASSES:,}. "
-                "Is it the right column?"
+                f"It has {len(labels.classes):,} different labels, past the limit of {most:,}. Is it the right column?"
             )
     # Both must spell a class alike, for a prediction to be scored.
     classes = respelled(labels.classes, inputs.meta.get("known", []))
     changed = [f"{old[:40]!r} as {new[:40]!r}" for old, new in zip(labels.classes, classes, strict=True) if old != new]
     notes = labels.notes + [f"Classes were spelled as in `known`: {', '.join(changed[:5])}."] * bool(changed)
-    inputs.arrays[field], inputs.meta[field] = labels.codes.astype(np.int16), classes
+    inputs.arrays[field], inputs.meta[field] = labels.codes.astype(np.int32), classes
     labelled = np.count_nonzero(labels.codes != UNKNOWN)
     summary = f"It puts {labelled:,} of the {len(labels.codes):,} nodes in {len(classes):,} class(es)."
     show_reading(inputs, field, TableReading(kind, labels.columns, [summary, *notes]))
@@ -77,15 +93,24 @@ def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission) -
         )
 
 
-def by_side(truth: Ints, classes: list[str], side: Ints) -> tuple[Ints, list[str]]:
-    """No group holds both sides, so a class that is on both is scored as two."""
-    known = truth != UNKNOWN
-    keys, codes = np.unique(2 * truth[known].astype(np.int32) + (side[known] == 1), return_inverse=True)
-    if len(keys) == len(np.unique(keys // 2)):
-        return truth, classes
-    split = np.full(len(truth), UNKNOWN, np.int32)
-    split[known] = codes
-    return split, [f"{classes[key // 2]} (side {key % 2})" for key in keys]
+def _answers_at(address: re.Match[str], field: str, submission: Submission) -> Answers:
+    try:
+        return submission.answers_of(address["id"]).viewed(int(address["groups"]) if address["groups"] else None)
+    except Refusal as refusal:
+        raise Refusal(refusal.status, f"{field}: {refusal}") from None
+
+
+def _of_answers(answers: Answers, ids: pl.Series) -> Labels:
+    """The job may have run on another graph. Its groups keep their numbers, even those that have lost all nodes."""
+    codes = carried_over(answers.part(slice(None)).assignment, answers.ids, ids)
+    is_whole = np.count_nonzero(codes != UNKNOWN) == len(answers.ids)
+    gone = answers.ids.clear() if is_whole else answers.ids.filter(locate(ids, answers.ids) == ABSENT)
+    return Labels(codes, answers.classes or list(map(str, range(answers.groups))), gone.cast(pl.String), [], {})
+
+
+def labels_in(inputs: Bundle, field: str) -> Labelling | None:
+    """Those that `add_labels` put there."""
+    return Labelling(inputs.arrays[field], inputs.meta[field]) if field in inputs.arrays else None
 
 
 def show_reading(inputs: Bundle, field: str, reading: TableReading | None) -> None:

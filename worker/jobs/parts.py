@@ -69,10 +69,10 @@ class Validation(Part):
 
 
 class Point(Part):
-    """Measured values are means over the trials."""
+    """Measured values are means over the trials. Jobs of release 0.1 lack the last four."""
 
     mean_degree: float
-    epsilon: float
+    epsilon: float | None = Field(description="Null where c_in is 0.")
     overlap: float
     overlap_std: float
     estimated_overlap: float
@@ -84,3 +84,16 @@ class Point(Part):
     kesten_stigum: float
     critical_epsilon: float | None = Field(description="The ε at which cλ² = 1, on this point's side of ε = 1.")
     phase: Phase
+    c_in: float | None = None
+    informed_overlap: float | None = Field(default=None, description="Of a run that starts from the planted groups.")
+    informed_free_energy: float | None = None
+    predicted_informed_overlap: float | None = None
+
+
+class Boundary(Part):
+    """The model at which a phase begins, as the signal grows."""
+
+    phase: Phase
+    mean_degree: float
+    epsilon: float | None
+    c_in: float
