@@ -78,7 +78,7 @@ def test_nodes_come_in_pages_files_and_coarser_views(http):
     merge, coarse = job["result"]["merges"][0], pl.read_csv(http.get(links["nodes_csv"], params={"groups": 3}).content)
     assert np.allclose(coarse["p_0"], table[f"p_{merge['kept']}"] + table[f"p_{merge['absorbed']}"], atol=1e-6)
     assert "up to 4" in refusal(http.get(links["nodes"], params={"groups": 5}))
-    assert "Did you mean `groups`" in refusal(http.get(links["nodes"], params={"group": 2}))
+    assert "Did you mean `groups`" in refusal(http.get(links["nodes_csv"], params={"group": 2}))
 
 
 def test_ids_come_back_exactly(http):

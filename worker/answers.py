@@ -27,6 +27,7 @@ class Answers:
     groups: int  # of the view. As it is stored, of the recommended level
     classes: list[str] | None = None  # a classification's; groups are numbered
     side: Ints | None = None  # of a two-sided graph's nodes
+    group_labels: list[str | None] | None = None  # of the one level of a job that was given labels
 
     def pack(self) -> Bundle:
         arrays: dict[str, Array | None] = {"ids": pack_frame(self.ids.to_frame()), "degrees": self.degrees}
@@ -44,7 +45,7 @@ class Answers:
             arrays |= {f"{name}_{number}": array for name, array in parts.items()}
             merges = [(merge.kept, merge.absorbed, merge.cost) for merge in level.merges]
             levels.append({"groups": level.groups, "merges": merges})
-        meta = {"groups": self.groups, "levels": levels, "classes": self.classes}
+        meta = {"groups": self.groups, "levels": levels, "classes": self.classes, "group_labels": self.group_labels}
         return Bundle({name: array for name, array in arrays.items() if array is not None}, meta)
 
     @classmethod
@@ -58,7 +59,9 @@ class Answers:
             groups = meta["groups"]
             levels = [_unpack_level(arrays, f"_{number}", level) for number, level in enumerate(meta["levels"])]
         ids = unpack_frame(arrays["ids"])["node"]
-        return cls(ids, arrays.get("degrees"), levels, groups, meta["classes"], arrays.get("side"))
+        return cls(
+            ids, arrays.get("degrees"), levels, groups, meta["classes"], arrays.get("side"), meta.get("group_labels")
+        )
 
     @property
     def key(self) -> str:
@@ -100,7 +103,7 @@ class Answers:
         columns |= {"probability": part.probability, "degree": self._degrees(rows, len(part))}
         if few:
             columns["likeliest"] = map(_likeliest, *few)
-        columns |= self.sides(rows)
+        columns |= self.sides(rows) | self._labels(part)
         lists = (values.to_list() if isinstance(values, pl.Series) else values for values in columns.values())
         return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
 
@@ -113,7 +116,7 @@ class Answers:
                 names = self.classes or range(part.groups)
                 columns |= {f"p_{name}": shares for name, shares in zip(names, part.table().T, strict=True)}
             columns |= {"probability": part.probability, "degree": self._degrees(rows, len(part))}
-            yield pl.DataFrame(columns | (_runners_up(*few) if few else {}) | self.sides(rows))
+            yield pl.DataFrame(columns | (_runners_up(*few) if few else {}) | self.sides(rows) | self._labels(part))
 
     def sides(self, rows: slice | Ints) -> dict[str, pl.Series]:
         """The column of some nodes' sides, if the graph has two."""
@@ -121,6 +124,12 @@ class Answers:
 
     def _pieces(self) -> Iterator[slice]:
         return pieces(len(self.ids), 4 + (self.groups if self.groups <= FULL_MARGINALS_UP_TO else 12))
+
+    def _labels(self, part: Memberships) -> dict[str, pl.Series]:
+        """A coarser view joins groups of different labels, so it has none."""
+        if self.group_labels is None or self.coarse is not None:
+            return {}
+        return {"label": pl.Series(self.group_labels, dtype=pl.String).gather(part.assignment)}
 
     def _degrees(self, rows: slice | Ints, count: int) -> pl.Series:
         return pl.Series([None] * count if self.degrees is None else self.degrees[rows], dtype=pl.Int32)

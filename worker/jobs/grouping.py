@@ -55,6 +55,7 @@ class GroupedNode(BaseModel):
     degree: int | None = Field(description="Its edges, in and out. Null in jobs of release 0.1.")
     likeliest: list[LikelyGroup] | None = Field(default=None, description="In their place, if there are more.")
     side: int | None = Field(default=None, description="0 or 1. Only in a two-sided graph.")
+    label: str | None = Field(default=None, description="Its group's in `start` or `known`, unless that is its number.")
 
 
 class Level(Agreement):
@@ -226,7 +227,9 @@ def grouping_outcome(
     )
     network = work.network
     degrees, side = node_degrees(network.graph), network.graph.side
-    return Outcome(described, Answers(network.ids, degrees, [*grouping.levels], grouping.groups, side=side))
+    labels = None if grouping.group_labels == list(map(str, range(grouping.groups))) else grouping.group_labels
+    answers = Answers(network.ids, degrees, [*grouping.levels], grouping.groups, side=side, group_labels=labels)
+    return Outcome(described, answers)
 
 
 def grouping_digest(result: GroupingResult, _: GroupingRequest) -> Digest:
