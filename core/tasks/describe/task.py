@@ -1,20 +1,17 @@
 """Say what each group is, from what a Python caller has."""
 
-from collections.abc import Sequence, Set
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 
+from core.formats.labellings import as_labelling
 from core.formats.network import Network
 from core.formats.node_attributes import Columns, NodeColumns
-from core.formats.node_values import as_labels
 from core.formats.objects import as_graph
-from core.formats.sided_ids import SidedIds
 from core.judging.grouping import Grouping
 from core.tasks.describe.columns import as_attribute, typed_columns
 from core.tasks.describe.portraits import Description, Members, portray
-from core.things.arrays import distinct
 from core.things.errors import InputError, blame
 from core.things.graph import Graph
 from core.things.options import check_whole
@@ -53,7 +50,7 @@ def describe(
     memberships = labels.at(groups) if groups else getattr(labels, "memberships", None)
     with blame("labels"):
         if memberships is None:
-            members = _of_labels(labels, graph, ids)
+            members = Members(ids, *as_labelling(labels, graph), None, None, graph.side, by_edges_alone=False)
         else:
             rows = _rows_of(getattr(labels, "ids", None), len(memberships), graph)
             group = np.where(rows == UNKNOWN, UNKNOWN, memberships.assignment[rows])
@@ -72,20 +69,6 @@ def _rows_of(ids: Any, count: int, graph: Graph) -> Any:
     if count != graph.node_count:
         raise InputError(f"It is a result for {count:,} nodes, but the graph has {graph.node_count:,}.")
     return np.arange(count)
-
-
-def _of_labels(labels: Any, graph: Graph, ids: Any) -> Members:
-    if isinstance(labels, Sequence) and labels and all(isinstance(nodes, Set) for nodes in labels):
-        sets, labels = labels, {node: number for number, nodes in enumerate(labels) for node in nodes}
-        if len(labels) < sum(map(len, sets)):
-            raise InputError("A node is in two of the sets. Keep it in one.")
-    group, names = as_labels(labels, graph.node_count, graph.ids, SidedIds.of(graph))
-    if not (is_labelled := group != UNKNOWN).any():
-        raise InputError("No node has a label.")
-    if names is None:
-        numbers, group[is_labelled] = distinct(group[is_labelled])
-        names = numbers.tolist()
-    return Members(ids, group, names, None, None, graph.side, by_edges_alone=False)
 
 
 def _columns(given: Any, graph: Graph, attributes: Any) -> Columns:
