@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from core.api import Model, classify, generate, infer, read_network
 from core.drawing import positions, ring
@@ -18,7 +18,7 @@ from core.fitting.meaning import interpret
 from core.fitting.ranking import Ranking
 from core.fitting.weights import typical_weights
 from core.kernels.blocks import links_of
-from core.kernels.compiled import CACHE_DIR
+from core.kernels.compiled import cache_lock
 from core.kernels.gather import Rows, gather
 from core.kernels.layout import layout_of
 from core.kernels.triangles import closure
@@ -37,7 +37,7 @@ def warm_up() -> None:
     steps = {"moves": _moves, "joins": _joins, "doubts": _doubts, "weights": _weights} | steps
     for patience in (0, -1):
         for name in list(steps):
-            with suppress(Timeout), FileLock(CACHE_DIR / f"{name}.lock", patience):
+            with suppress(Timeout), cache_lock(name, patience):
                 steps.pop(name)(graph)
     infer(graph, 2, restarts=1)
 
