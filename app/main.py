@@ -9,13 +9,16 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from app import openapi, problems
 from app.guard import Guard
+from app.redirects import RelativeRedirects
 from app.routes import answers, graphs, health, jobs, page, submit
 from app.service import Service
 from core.things.errors import InputError
 
+LONGEST_HEAD = 1 << 17  # bytes of a request's address and headers. Its query may hold a model
 DESCRIPTION = (
     "Finds the groups in a network, and says how far to trust them. "
     "Each job route takes JSON or a form with the same fields."
@@ -32,6 +35,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
+    app.add_middleware(RelativeRedirects)
     app.add_middleware(Guard, service=service)
     for error in (HTTPException, RequestValidationError):
         app.add_exception_handler(error, problems.handle)
@@ -58,6 +62,16 @@ async def _refuse_unknown_query(request: Request) -> None:
             raise InputError(problems.unknown_field(name, known))
 
 
+class _Protocol(H11Protocol):
+    """Java's client and `curl --http2` offer `Upgrade: h2c`, which a server may pass over (RFC 9110, 7.8).
+
+    uvicorn's default parser, httptools, takes such a request to end with its headers, and so loses its body.
+    """
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """The offer is no fault, and no WebSocket library would help."""
+
+
 class _Server(uvicorn.Server):
     service: Service
 
@@ -68,8 +82,16 @@ class _Server(uvicorn.Server):
 
 def serve(service: Service, host: str, port: int) -> None:
     tempfile.tempdir = str(service.store.drafts)  # uploads wait here: /tmp is often small, or in memory
-    server = _Server(
-        uvicorn.Config(create_app(service), host, port, ws="none", timeout_graceful_shutdown=10, timeout_keep_alive=75)
+    config = uvicorn.Config(
+        create_app(service),
+        host,
+        port,
+        http=_Protocol,
+        h11_max_incomplete_event_size=LONGEST_HEAD,
+        ws="none",
+        timeout_graceful_shutdown=10,
+        timeout_keep_alive=75,
     )
+    server = _Server(config)
     server.service = service
     server.run()
