@@ -9,15 +9,15 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import ValidationError
 
+from app.local import start
+from app.local.wording import without_http
 from core.things.errors import InputError
-from worker import process
-from worker.settings import Settings
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
+    from worker.settings import Settings
     from worker.tokens import Tokens
     from worker.transport import Transport
 
@@ -28,7 +28,36 @@ token = typer.Typer(help="Access tokens. Once one exists, every request needs on
 cli.add_typer(token, name="token")
 
 
-def _database(settings: Settings) -> "Engine":
+def _job(context: typer.Context) -> None:
+    """Stands in for a kind's own command, which is built only when it is called."""
+    assert context.info_name
+    start.run_command(context.info_name, sys.argv[2:], _settings)
+
+
+for _name, _summary in start.summaries():
+    cli.command(
+        _name,
+        help=f"{without_http(_summary)}.",
+        add_help_option=False,
+        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+        rich_help_panel="Jobs, which need no server",
+    )(_job)
+
+
+def _settings() -> "Settings":
+    from pydantic import ValidationError
+
+    from worker.process import start_logging
+    from worker.settings import Settings
+
+    start_logging()
+    try:
+        return Settings()
+    except ValidationError as error:
+        sys.exit("\n".join(f"CAVITY_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()))
+
+
+def _database(settings: "Settings") -> "Engine":
     from worker.database import connect, migrate
 
     engine = connect(settings)
@@ -39,10 +68,10 @@ def _database(settings: Settings) -> "Engine":
 def _tokens() -> "Tokens":
     from worker.tokens import Tokens
 
-    return Tokens(_database(Settings()))
+    return Tokens(_database(_settings()))
 
 
-def _transport(settings: Settings) -> "Transport":
+def _transport(settings: "Settings") -> "Transport":
     if settings.broker_url:
         from worker.broker import Broker
 
@@ -55,7 +84,7 @@ def _transport(settings: Settings) -> "Transport":
 @cli.command()
 def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=65535)] = 8000) -> None:
     """Run the API. Without CAVITY_BROKER_URL it also runs the jobs."""
-    settings = Settings()
+    settings = _settings()
     transport = _transport(settings)  # first, so that workers warm up while the API loads
     try:
         from app import main
@@ -84,7 +113,7 @@ def worker(
     from worker.errors import DATABASE_AWAY
     from worker.ledger import hand_back, is_warm
 
-    settings, host = Settings(), hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]
+    settings, host = _settings(), hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]
     if not settings.broker_url:
         raise InputError(
             "A worker needs CAVITY_BROKER_URL, such as redis://localhost:6379. "
@@ -138,11 +167,8 @@ def revoke(name: str) -> None:
 
 
 def main() -> None:
-    process.start_logging()
     try:
         cli()
-    except ValidationError as error:
-        sys.exit("\n".join(f"CAVITY_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()))
     except OSError as error:
         sys.exit(f"Cavity cannot start: {error}")
     except Exception as error:
