@@ -1,8 +1,9 @@
 """The OpenAPI page. Bodies come in three forms and are parsed by `app.body`, so FastAPI must be told of them."""
 
 import functools
+import json
 import operator
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import FastAPI
 from pydantic import BaseModel, create_model
@@ -12,13 +13,19 @@ from app.problems import MEDIA_TYPE
 from app.replies import Job
 from worker.errors import Problem
 from worker.jobs import KINDS
-from worker.jobs.fields import GraphFields
+from worker.jobs.fields import GraphFields, forms_of
 from worker.jobs.kind import Kind
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary"}
+_BYTES = "application/octet-stream"
+# By its `kind`, a generated client tells which of them a reply is.
 _JOB_MODELS = {
-    name: create_model(f"{name.title().replace('-', '')}Job", __base__=Job[kind.result])  # type: ignore[name-defined]
+    name: create_model(
+        f"{name.title().replace('-', '')}Job",
+        __base__=Job[kind.result],  # type: ignore[name-defined]
+        kind=(Literal[name], ...),  # type: ignore[arg-type]
+    )
     for name, kind in KINDS.items()
 }
 ANY_JOB = functools.reduce(operator.or_, _JOB_MODELS.values())
@@ -29,7 +36,10 @@ def job_model(kind: Kind[Any]) -> Any:
 
 
 def file_of(media_type: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {media_type: {}}}}
+    """Client generators leave out a reply whose type they do not know, unless it is also declared as plain bytes."""
+    if media_type.startswith("text/"):
+        return {200: {"content": {media_type: {"schema": {"type": "string"}}}}}
+    return {200: {"content": {name: {"schema": _FILE} for name in (media_type, _BYTES)}}}
 
 
 CSV = file_of("text/csv")
@@ -40,23 +50,58 @@ def body_of(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
     form = {"$ref": _REFERENCE.format(model=f"{model.__name__}Form")}
     content = {"application/json": {"schema": schema, "example": example}, "multipart/form-data": {"schema": form}}
     if "graph" in model.model_fields:
-        content["application/octet-stream"] = {"schema": _FILE}
+        content[_BYTES] = {"schema": _FILE}
     return {"requestBody": {"required": True, "content": content}}
 
 
-def _as_form(schema: dict[str, Any]) -> dict[str, Any]:
+def _without_defaults(request: dict[str, Any]) -> dict[str, Any]:
+    """Clients send every default that they are told of, and a request may refuse a field that has no place in it."""
+
+    def in_words(field: dict[str, Any]) -> dict[str, Any]:
+        rest = {key: value for key, value in field.items() if key != "default"}
+        if field.get("default") is not None:
+            rest["description"] = f"{field.get('description', '')} By default `{json.dumps(field['default'])}`.".strip()
+        return rest
+
+    return {**request, "properties": {name: in_words(field) for name, field in request["properties"].items()}}
+
+
+def _as_json(schema: Any) -> Any:
+    """JSON holds no file. There, a table's text is a stored graph's id, an attribute's name or a job's address."""
+    if isinstance(schema, dict):
+        return {key: _as_json(value) for key, value in schema.items() if (key, value) != ("format", "binary")}
+    return list(map(_as_json, schema)) if isinstance(schema, list) else schema
+
+
+def _as_form(schema: dict[str, Any], request: type[BaseModel]) -> dict[str, Any]:
     """A table is a file and a nested value is JSON text. Swagger sends an empty input for each that is left alone."""
 
-    def part(field: dict[str, Any]) -> dict[str, Any]:
-        first = field.get("anyOf", [field])[0]
+    def part(name: str, field: dict[str, Any]) -> dict[str, Any]:
+        first, form = field.get("anyOf", [field])[0], forms_of(request)[name]
+        if form.is_file and form.repeats:
+            return {"type": "array", "items": _FILE, "description": field.get("description", "")}
         simple = first if first.get("type") in ("integer", "number", "boolean", "string") else {"type": "string"}
-        return {**simple, "description": field.get("description", ""), "example": field.get("default", "")}
+        return {**simple, "description": field.get("description", ""), "example": ""}
 
     return {
         **schema,
         "title": f"{schema['title']}Form",
-        "properties": {name: part(field) for name, field in schema["properties"].items()},
+        "properties": {name: part(name, field) for name, field in schema["properties"].items()},
     }
+
+
+def _in_query(form: dict[str, Any]) -> list[dict[str, Any]]:
+    """The options that go with a bare file."""
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "description": f"With a bare file. {field['description']}",
+            "schema": {key: field[key] for key in ("type", "enum") if key in field},
+        }
+        for name, field in form["properties"].items()
+        if field.get("format") != "binary"
+    ]
 
 
 def complete(app: FastAPI) -> None:
@@ -72,7 +117,12 @@ def complete(app: FastAPI) -> None:
         schemas |= models_json_schema([(model, "validation") for model in described], ref_template=_REFERENCE)[1][
             "$defs"
         ]
-        schemas |= {f"{model.__name__}Form": _as_form(schemas[model.__name__]) for model in requests}
+        for model in requests:
+            schema = _without_defaults(schemas[model.__name__])
+            schemas |= {model.__name__: _as_json(schema), f"{model.__name__}Form": _as_form(schema, model)}
+        document["paths"]["/v1/graphs"]["post"].setdefault("parameters", []).extend(
+            _in_query(schemas["GraphFieldsForm"])
+        )
         del schemas["HTTPValidationError"], schemas["ValidationError"]
         document["components"]["securitySchemes"] = {
             "token": {"type": "http", "scheme": "bearer", "description": "Needed once a token exists."}
