@@ -7,7 +7,7 @@ INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --constraint co
 run: .venv/installed
 	$(BIN)/cavity serve $(ARGS)
 
-test: lint
+test: lint .venv/generator/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
@@ -27,6 +27,12 @@ constraints: .venv/ready
 
 .venv/ready:
 	$(PYTHON) -m venv .venv
+	touch $@
+
+# openapi-python-client needs older versions of typer and httpx than Cavity's, so it lives by itself.
+.venv/generator/installed: .venv/ready tests/generator.txt
+	$(PYTHON) -m venv .venv/generator
+	.venv/generator/bin/pip install --quiet --disable-pip-version-check --requirement tests/generator.txt
 	touch $@
 
 .venv/installed: .venv/ready pyproject.toml constraints.txt
