@@ -19,7 +19,7 @@ import orjson
 import polars as pl
 
 from core.things.arrays import Array
-from worker.errors import Refusal
+from worker.refusal import Refusal
 
 MAGIC = b"\x89Cavity\n"
 FORMAT_VERSION = 2

@@ -8,6 +8,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from core.things.errors import InputError, LimitError
+from worker.refusal import Refusal as Refusal
 
 DATABASE_AWAY = (OperationalError, InterfaceError, PoolTimeout)
 
@@ -22,12 +23,6 @@ class Problem(BaseModel):
     @classmethod
     def of(cls, status: int, detail: str) -> "Problem":
         return cls(title=HTTPStatus(status).phrase, status=status, detail=detail)
-
-
-class Refusal(Exception):
-    def __init__(self, status: int, detail: str) -> None:
-        super().__init__(detail)
-        self.status = status
 
 
 def missing(what: str) -> Refusal:

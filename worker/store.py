@@ -1,9 +1,7 @@
 """Users' graphs and jobs: a row in the database and files in the data folder, which come and go together."""
 
-import secrets
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +15,10 @@ from worker.arrayfile import Bundle, Draft
 from worker.database import Row
 from worker.errors import Problem, Refusal, missing
 from worker.layouts import Layouts, cached_bytes
+from worker.new_graph import NewGraph as NewGraph
+from worker.new_graph import new_id as new_id
 from worker.settings import Settings
-from worker.stored_graph import pack_network, unpack_network
-from worker.summary import GraphSummary
+from worker.stored_graph import unpack_network
 from worker.tables import NOW, graphs, jobs
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -38,23 +37,6 @@ _USAGE = sa.select(
 # `|| ''` keeps the planner off the index by owner, which holds every job that has ever ended.
 _WAITING = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner + "" == _OWNER)
 _NEW_JOB = jobs.insert().values(status="queued", stage="queued", fraction=0, attempt=0, losses=0, created_at=NOW)
-
-
-@dataclass(frozen=True)
-class NewGraph:
-    network: Network
-    summary: GraphSummary
-
-    @classmethod
-    def of(cls, network: Network, name: str | None) -> "NewGraph":
-        return cls(network, GraphSummary.of(network, new_id(), name))
-
-    def pack(self) -> Bundle:
-        return pack_network(self.network)
-
-
-def new_id() -> str:
-    return secrets.token_hex(10)
 
 
 class Store:

@@ -15,7 +15,7 @@ from worker.jobs.digest import Digest, counted
 from worker.jobs.fields import JobRequest, NodeCount
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work
 from worker.jobs.models import ModelFields
-from worker.store import NewGraph
+from worker.new_graph import NewGraph
 
 
 class GenerateRequest(JobRequest):

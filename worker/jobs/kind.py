@@ -15,8 +15,8 @@ from worker.answers import Answers
 from worker.arrayfile import Bundle, pack_frame
 from worker.jobs.digest import Digest
 from worker.jobs.fields import JobRequest
+from worker.new_graph import NewGraph
 from worker.settings import Lane, Settings
-from worker.store import NewGraph
 
 Request = TypeVar("Request", bound=JobRequest)
 SMALL_WORK = 1_000_000  # at most a second or two on one core
