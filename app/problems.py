@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from worker.errors import Problem, Refusal, explain
 
 MEDIA_TYPE = "application/problem+json"
+LONGEST_DETAIL = 10_000  # characters. It may quote a cell of any length
 log = logging.getLogger("cavity.api")
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
 _PLAINER = {"extra_forbidden": "there is no such field", "missing": "it is required, but is missing or empty"}
@@ -32,14 +33,19 @@ async def handle(_: Request, error: Exception) -> Response:
 
 
 def reply_to(error: Exception) -> Response:
+    return reply(problem_of(error), error.headers if isinstance(error, HTTPException) else None)
+
+
+def problem_of(error: BaseException) -> Problem:
+    """It logs what the sender is not to blame for."""
     if isinstance(error, HTTPException):
-        return reply(Problem.of(error.status_code, _ROUTING.get(error.status_code, error.detail)), error.headers)
+        return Problem.of(error.status_code, _ROUTING.get(error.status_code, error.detail))
     if isinstance(error, ValidationError | RequestValidationError):
-        return reply(Problem.of(422, _invalid(error.errors())))
+        return Problem.of(422, _invalid(error.errors()))
     problem = explain(error)
     if problem.status >= 500 and not isinstance(error, Refusal):
         log.error("%s", problem.detail, exc_info=error if problem.status == 500 else None)
-    return reply(problem)
+    return problem.model_copy(update={"detail": problem.detail[:LONGEST_DETAIL]})
 
 
 def unknown_field(name: str, known: Collection[str]) -> str:

@@ -1,7 +1,6 @@
 """From a request's fields to a stored graph or a queued job. Everything is checked before anything is stored."""
 
 import hashlib
-import io
 import json
 from dataclasses import replace
 from functools import partial
@@ -9,18 +8,18 @@ from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
-from core.formats.content import unpack
-from core.formats.network import Network, read_network, revised
-from core.formats.options import Limits, ReadOptions
-from core.things.errors import InputError, LimitError, blame
+from core.formats.network import Network, revised
+from core.formats.options import ReadOptions
+from core.things.errors import InputError
 from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs import KINDS
-from worker.jobs.fields import GraphFields, Upload, content, forms_of
+from worker.jobs.fields import GraphFields, Upload, content
 from worker.jobs.kind import Kind, Submission
+from worker.planning import plan_job, read_graph
 from worker.store import NewGraph, Store, new_id
-from worker.summary import GraphReading, GraphSummary, JobReading
+from worker.summary import GraphSummary
 
 
 def add_graph(store: Store, owner: str, fields: dict[str, Any]) -> GraphSummary:
@@ -42,15 +41,7 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
     if isinstance(request, GraphFields) and (request.model_fields_set & GraphFields.model_fields.keys()):
         network, graph = _network(store, owner, request)
         request.graph = graph.summary.id if graph else request.graph
-        _decode_tables(request, store.settings.limits)
-    plan = kind.plan(request, Submission(network, store.settings, partial(_answers_of, store, owner)))
-    reading = network and JobReading(graph=GraphReading.of(network), **plan.inputs.meta.pop("reading", {}))
-    if plan.memory > (limit := store.settings.max_job_memory):
-        needs = (
-            f"This job needs about {plan.memory / 2**30:.3g} GiB of memory, past the limit of {limit / 2**30:.3g} GiB"
-        )
-        advice = "Ask for fewer groups, as with a small `max_groups`, or send a smaller graph."
-        raise LimitError(f"{needs} (CAVITY_MAX_JOB_MEMORY). {advice}")
+    plan, reading = plan_job(kind, request, Submission(network, store.settings, partial(_answers_of, store, owner)))
     job = {
         "id": new_id(),
         "kind": kind.name,
@@ -76,9 +67,8 @@ def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, Ne
     if given is None:
         raise InputError("graph: it is missing. Send a file, edges as JSON, or a stored graph's id.")
     if not isinstance(given, str):
-        with blame("graph"):
-            network = read_network(content(given), options, content(fields.nodes), limits)
-        return network, NewGraph.of(network, given.name if isinstance(given, Upload) else None)
+        graph = read_graph(fields, limits)
+        return graph.network, graph
     if not given.isalnum():
         raise InputError(
             f"graph: {given[:100]!r} is not a graph's id. To send a file with curl, put @ before its name."
@@ -102,21 +92,6 @@ def _answers_of(store: Store, owner: str, job_id: str) -> Answers:
     if not KINDS[job.kind].has_nodes:
         raise InputError(f"A {job.kind} job has no answer for each node, so it cannot stand for labels.")
     return store.answers(job.id)
-
-
-def _decode_tables(request: GraphFields, limits: Limits) -> None:
-    """Turn the files that come beside the graph into UTF-8, which is all that their readers take."""
-
-    def decoded(given: Any) -> Any:
-        if not isinstance(given, Upload):
-            return given
-        return replace(given, file=io.BytesIO(unpack(given.read(), limits, request.encoding)))
-
-    for field, form in forms_of(type(request)).items() if request.encoding else ():
-        if form.is_file and field not in GraphFields.model_fields:
-            given = getattr(request, field)
-            with blame(field):
-                setattr(request, field, list(map(decoded, given)) if form.repeats else decoded(given))
 
 
 def _repeated(job: Row, fingerprint: str | None) -> str:
