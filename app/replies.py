@@ -10,6 +10,7 @@ from fastapi import Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from app.exports import as_json as as_json
 from worker.database import Row
 from worker.errors import Problem
 from worker.jobs import KINDS
@@ -49,10 +50,6 @@ class Job(BaseModel, Generic[Result]):
 class Page(BaseModel):
     total: int
     next: str | None = Field(description="The next page's address.")
-
-
-def as_json(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
 
 
 def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:

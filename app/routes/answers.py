@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-import polars as pl
 from fastapi import APIRouter, Depends, Query, Response
 
+from app.exports import graphml_of
 from app.openapi import CSV, file_of
 from app.replies import Escape, Loops, Page, Paging, download, has_nodes, json_reply
 from app.report import report_data, report_page
 from app.service import Owner, Services
-from core.formats.attributes import typed
-from core.formats.export import node_frame, pieces, with_new_column, write_csv, write_graphml, write_parquet
+from core.formats.export import pieces, write_csv, write_parquet
 from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
@@ -74,11 +73,7 @@ def download_graphml(
     A name in use gets `cavity_` before it.
     """
     network = service.store.network(service.store.graph(owner, job.graph).id)
-    nodes = node_frame(network.graph, typed(network.nodes, network.attribute_types))
-    for column in pl.concat(answers.frames()).drop("node", "side", strict=False):  # which `nodes` has
-        # Gephi shows `label` as a node's name.
-        nodes = with_new_column(nodes, column.alias("predicted_label") if column.name == "label" else column)
-    return download(write_graphml(network.graph, nodes, loops), GRAPHML, "graph.graphml")
+    return download(graphml_of(network, answers, loops), GRAPHML, "graph.graphml")
 
 
 @router.get("/report", response_class=Response, responses=file_of("text/html"))

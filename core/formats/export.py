@@ -85,7 +85,8 @@ def _csv_rows(frame: pl.DataFrame, escape: bool) -> bytes:
 def write_parquet(frames: Iterable[pl.DataFrame]) -> bytes:
     """`frames` as one table. Ids are text in Parquet too, whatever they look like."""
     buffer = io.BytesIO()
-    pl.concat(frames).with_columns(pl.col("node").cast(pl.String)).write_parquet(buffer, compression="snappy")
+    ids = pl.col("^(node|source|target)$")
+    pl.concat(frames).with_columns(ids.cast(pl.String)).write_parquet(buffer, compression="snappy")
     return buffer.getvalue()
 
 
