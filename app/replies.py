@@ -126,11 +126,13 @@ class _Paging:
 
 
 async def _wait(
+    request: Request,
     prefer: Annotated[
-        list[str] | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
+        str | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
     ] = None,
 ) -> float | None:
-    text = ",".join(prefer or ()).lower()
+    """`prefer` is declared as one string, which generated clients can send. It holds only the first of several."""
+    text = ",".join(request.headers.getlist("prefer")).lower()
     if asked := re.search(r'\bwait\s*=\s*"?([0-9]+(\.[0-9]+)?)', text):
         return min(float(asked[1]), MAX_WAIT)
     return 0 if "respond-async" in text else None
