@@ -37,6 +37,8 @@ def job_model(kind: Kind[Any]) -> Any:
 
 def file_of(media_type: str) -> dict[int | str, dict[str, Any]]:
     """Client generators leave out a reply whose type they do not know, unless it is also declared as plain bytes."""
+    if media_type == "text/event-stream":  # a schema would be taken for that of each event
+        return {200: {"content": {media_type: {}}}}
     if media_type.startswith("text/"):
         return {200: {"content": {media_type: {"schema": {"type": "string"}}}}}
     return {200: {"content": {name: {"schema": _FILE} for name in (media_type, _BYTES)}}}
