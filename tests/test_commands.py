@@ -8,10 +8,13 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import networkx as nx
+import numba
 import polars as pl
 import pytest
+from pydantic import BaseModel
 from typer.testing import CliRunner
 
 from app.local.command import command_of
@@ -20,7 +23,9 @@ from app.local.wording import reworded
 from tests.calls import CLUBS, ENDLESS, KARATE, ok, result
 from tests.servers import CAVITY
 from worker.jobs import KINDS
-from worker.jobs.fields import forms_of
+from worker.jobs.digest import Digest
+from worker.jobs.fields import JobRequest, Table, content, forms_of
+from worker.jobs.kind import Kind, Outcome, Plan
 from worker.settings import Settings
 
 
@@ -106,6 +111,48 @@ def test_a_generated_graph_keeps_its_groups(embedded, tmp_path):
     planted = pl.read_csv(io.BytesIO(embedded.http.get(f"{stored}/nodes.csv").content))["group"].to_list()
     assert [group for _, group in nx.read_graphml("g.graphml").nodes(data="group")] == planted
     assert "stored" not in said + (report_data((tmp_path / "g.html").read_text())["digest"]["explanation"])
+
+
+class ToyRequest(JobRequest):
+    many_tables: list[Table] | None = None
+
+
+class ToyResult(BaseModel):
+    pass
+
+
+def toy(rows, *arguments):
+    """Run a kind whose table holds these `rows`."""
+
+    def run(request, work):
+        return Outcome(ToyResult(), tables={"rows": pl.DataFrame({"row": rows(request, work)})})
+
+    parts = ToyRequest, ToyResult, lambda *_: Plan(0, 0), run, lambda *_: Digest("Done", "")
+    done = CliRunner().invoke(
+        command_of(Kind("toy", "Try", *parts, {}, {"rows": ""}), Settings()), [*arguments, "-oa.csv"]
+    )
+    assert done.exit_code == 0, done.output
+    return pl.read_csv("a.csv")["row"].to_list()
+
+
+def test_a_new_kind_gets_its_options_and_its_table():
+    def rows(request, _):
+        return [str(content(table)) for table in request.many_tables]
+
+    arguments = [f"--many-tables={table}" for table in ("clubs.csv", "club", '{"a": 1}')]
+    assert toy(rows, *arguments) == [str(CLUBS), "club", "{'a': 1}"]
+
+
+def test_compiling_does_not_use_up_the_time_limit():
+    kernel = numba.njit(lambda: 1)
+
+    def rows(_, work):
+        if not kernel.signatures:
+            kernel()
+            time.sleep(0.05)  # however fast this machine compiles
+        return [work.control.expired()]
+
+    assert toy(rows, "--time-limit=0.05") == [False]
 
 
 def test_help_lists_every_kind_without_loading_any():

@@ -20,6 +20,7 @@ from core.things.errors import InputError
 from worker.jobs.fields import GraphFields, JobRequest, forms_of
 from worker.jobs.kind import Kind, Submission, Work
 from worker.planning import plan_job, read_graph
+from worker.refusal import Refusal
 from worker.settings import Settings
 
 _PLANTED = "With --output NAME.graphml its nodes keep their planted groups, which --truth group scores against."
@@ -58,7 +59,7 @@ def run_job(
                 output.write(job, style, path)
         if not paths:
             output.show(job, style)
-    except (InputError, ValidationError, MemoryError) as error:
+    except (InputError, Refusal, ValidationError, MemoryError) as error:
         _fail(error, kind, inputs)
     for line in account_of(job):
         terminal.say(line)
