@@ -10,6 +10,7 @@ from fastapi import Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from app.exports import as_json as as_json
 from worker.database import Row
 from worker.errors import Problem
 from worker.jobs import KINDS
@@ -49,10 +50,6 @@ class Job(BaseModel, Generic[Result]):
 class Page(BaseModel):
     total: int
     next: str | None = Field(description="The next page's address.")
-
-
-def as_json(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
 
 
 def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -129,11 +126,13 @@ class _Paging:
 
 
 async def _wait(
+    request: Request,
     prefer: Annotated[
-        list[str] | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
+        str | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
     ] = None,
 ) -> float | None:
-    text = ",".join(prefer or ()).lower()
+    """`prefer` is declared as one string, which generated clients can send. It holds only the first of several."""
+    text = ",".join(request.headers.getlist("prefer")).lower()
     if asked := re.search(r'\bwait\s*=\s*"?([0-9]+(\.[0-9]+)?)', text):
         return min(float(asked[1]), MAX_WAIT)
     return 0 if "respond-async" in text else None
