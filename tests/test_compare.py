@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from core.api import InputError, compare, compare_partitions, infer
 from tests import families, weighted
 from tests.calls import CLUBS, KARATE, ok, refusal, upload
-from tests.graphs import edges_of, karate, noise, planted, symmetric
+from tests.graphs import blocks, edges_of, karate, noise, planted, symmetric
 
 
 def as_networkx(graph):
@@ -59,6 +59,22 @@ def test_the_truth_beats_a_coarser_and_a_random_partition(make):
     found = compare_partitions(graph, [truth // 2, truth, np.random.default_rng(0).permutation(truth)])
     assert found.best == 1
     assert [one.beyond_chance for one in found.partitions] == [True, True, False]
+
+
+@pytest.mark.parametrize("affinity", [blocks(20, 70, 1.6), blocks(2, 5.95, 0.05)])
+def test_louvain_is_beyond_chance_where_it_cuts_real_groups(affinity):
+    graph = planted(3000, affinity, 1)[0]
+    louvain = nx.community.louvain_communities(as_networkx(graph), seed=1)
+    singletons = np.arange(graph.node_count)
+    assert [one.beyond_chance for one in compare_partitions(graph, [louvain, singletons]).partitions] == [True, False]
+
+
+def test_a_split_by_degree_is_chance_under_either_model():
+    graph = planted(2000, [[8]], 1, heavy=True)[0]
+    by_degree = (graph.degrees[:, 0] > 6).astype(int)
+    plain, corrected = (compare_partitions(graph, [by_degree], degree_corrected=flag) for flag in (False, None))
+    assert plain.partitions[0].evidence > 0 > corrected.partitions[0].evidence
+    assert plain.best is corrected.best is None
 
 
 def test_shared_noise_is_not_beyond_chance():

@@ -151,6 +151,39 @@ def test_labels_reveal_groups_below_the_threshold_and_none_in_noise():
         assert infer(noise, **{field: some(labels, 0.3)}).detectability.conclusion == "none_found"
 
 
+def test_known_labels_that_were_fitted_to_noise_show_no_groups():
+    noise = planted(500, [[6]], 1)[0]
+    fitted = infer(noise, 2)
+    assert infer(noise, known=fitted).detectability.conclusion == "none_found"
+    assert "If they came from these edges" in infer(noise, known=fitted.assignment).detectability.explanation
+
+
+def test_a_fitted_model_keeps_its_verdict():
+    graph = karate()[0]
+    assert infer(graph, model=infer(graph).model).detectability.conclusion == "groups"
+
+
+def test_resuming_keeps_the_certainty_of_distinct_groups():
+    graph = families.cliques(60, 8, ring=True)[0]
+    assert infer(graph, start=infer(graph)).certainty > 0.99
+
+
+def test_a_start_may_have_more_groups_than_the_graph_has_nodes():
+    graph = replace(families.cliques(12, 4, ring=True)[0], ids=list(range(48)))
+    found = infer(replace(graph.among(np.arange(48) < 8), ids=list(range(8))), start=infer(graph, 12))
+    assert found.groups == 12
+
+
+def test_a_start_on_one_side_of_a_complete_graph_of_votes():
+    rng, party, bill = np.random.default_rng(0), np.arange(100) % 2, np.arange(16) // 8
+    votes = (party[:, None] == bill) ^ (rng.random((100, 16)) < 0.15)
+    member, subject = np.indices(votes.shape).reshape(2, -1)
+    labels = {"label": votes.ravel().astype(np.uint8), "edge_labels": ("no", "yes")}
+    graph = Graph.from_edges(116, member, 100 + subject, **labels, side=np.repeat([0, 1], [100, 16]))
+    found = infer(graph, start=np.r_[party, np.full(16, -1)])
+    assert compare(np.r_[party, 2 + bill], found).accuracy > 0.98
+
+
 @pytest.mark.parametrize("field", ["start", "known"])
 def test_labels_on_one_side_or_on_both(field):
     graph, truth = KINDS["two sides"]()
@@ -200,8 +233,8 @@ def test_a_phase_diagram_of_colouring():
         ("hard", pytest.approx(13.23, abs=0.15), None),
         ("easy", pytest.approx(16), None),
     ]
-    (only,) = phase_diagram(2, 3, [0.4, 0.1], node_count=300, trials=1).boundaries
-    assert only.epsilon == pytest.approx(2 - 3**0.5)
+    both = phase_diagram(2, 3, [10, 0.1], node_count=300, trials=1).boundaries
+    assert [one.epsilon for one in both] == pytest.approx([2 - 3**0.5, 2 + 3**0.5])
 
 
 @pytest.mark.parametrize(
@@ -234,9 +267,14 @@ def test_a_jobs_address_stands_for_its_answer(embedded):
     assert result(http, "classify", graph=newer, known=address)["known_nodes"] == 340
 
 
-def test_known_nodes_are_not_scored(embedded):
+def test_known_nodes_are_not_scored_and_name_their_groups(embedded):
     known = b"node,club\n1,Mr. Hi\n34,Officer\n"
-    found = result(embedded.http, "infer", {"graph": KARATE, "truth": CLUBS, "known": known})
+    job = ok(embedded.http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS, "known": known}))
+    found, links = job["result"], job["links"]
+    assert ok(embedded.http.get(links["nodes"], params={"group": "Officer"}))["nodes"][-1]["label"] == "Officer"
+    assert ok(embedded.http.get(links["groups"], params={"offset": 1}))["groups"][0]["label"] == "Officer"
+    resumed = result(embedded.http, "infer", graph=job["request"]["graph"], start=links["self"])
+    assert resumed["group_labels"] == found["group_labels"]
     assert (found["group_labels"], found["scored_nodes"]) == (["Mr. Hi", "Officer"], 32)
 
 

@@ -125,11 +125,13 @@ class Answers:
     def _pieces(self) -> Iterator[slice]:
         return pieces(len(self.ids), 4 + (self.groups if self.groups <= FULL_MARGINALS_UP_TO else 12))
 
+    @property
+    def labels(self) -> list[str | None] | None:
+        """Those of this view's groups. A coarser view joins groups of different labels, so it has none."""
+        return self.group_labels if self.coarse is None else None
+
     def _labels(self, part: Memberships) -> dict[str, pl.Series]:
-        """A coarser view joins groups of different labels, so it has none."""
-        if self.group_labels is None or self.coarse is not None:
-            return {}
-        return {"label": pl.Series(self.group_labels, dtype=pl.String).gather(part.assignment)}
+        return {"label": pl.Series(self.labels, dtype=pl.String).gather(part.assignment)} if self.labels else {}
 
     def _degrees(self, rows: slice | Ints, count: int) -> pl.Series:
         return pl.Series([None] * count if self.degrees is None else self.degrees[rows], dtype=pl.Int32)

@@ -58,6 +58,7 @@ class Mark(Part):
 
 class Group(Part):
     group: GroupName
+    label: str | None = Field(default=None, description="Its label in the job's `start` or `known`.")
     size: int
     side: int | None = Field(description="In a two-sided graph, if all its members are on one.")
     isolated_nodes: int | None = Field(description="Its members without edges.")
@@ -91,5 +92,7 @@ def describe_groups(
     attributes = starmap(as_attribute, typed_columns(network) if network else ())
     shown = range(answers.groups)[offset : offset + limit]
     page = Groups.model_validate(portray(members, network.graph if network else None, attributes, shown))
+    for described, label in zip(page.groups, (answers.labels or [])[offset:], strict=False):
+        described.label = label
     page.notes += [] if network else [GRAPH_DELETED]
     return page.model_dump() | {"total": answers.groups}

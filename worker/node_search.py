@@ -37,6 +37,8 @@ def _number_of(group: str, answers: Answers) -> int:
     names = answers.classes or list(map(str, range(answers.groups)))
     if group in names:
         return names.index(group)
+    if answers.labels and group in answers.labels:
+        return answers.labels.index(group)
     if answers.classes is None:
         raise InputError(
             f"group: this view has the groups 0 to {answers.groups - 1}, and not {group[:40]!r}. "

@@ -42,7 +42,9 @@ def list_nodes(
     search: Annotated[
         str | None, Query(description="Text that an id contains, in any case. An exact id first, then prefixes.")
     ] = None,
-    group: Annotated[str | None, Query(description="A group's number in this view, or a class's name.")] = None,
+    group: Annotated[
+        str | None, Query(description="A group's number in this view or its label, or a class's name.")
+    ] = None,
     sort: Annotated[Sort | None, Query(description="`probability` puts the least sure first.")] = None,
 ) -> Response:
     rows, total = select_nodes(answers, search, group, sort, paging.offset, paging.limit or 1000)

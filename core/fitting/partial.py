@@ -35,8 +35,15 @@ def completed(graph: Graph, labels: Ints, groups: int, sides: Ints | None) -> In
     """A group for every node of `graph`, from the `labels` of some, among so many `groups` with these `sides`.
 
     A node takes the nearest label. If that is an odd number of steps away, it takes the group which that label links
-    to most, so that groups which keep apart are guessed as well as communities are.
+    to most, so that groups which keep apart are guessed as well as communities are. In a dense graph all labels are
+    about as near, so the nodes are dealt out in turn, for their edges to sort later.
     """
+    if graph.dense:
+        side = np.zeros(graph.node_count, int) if graph.side is None else graph.side
+        dealt = np.empty(graph.node_count, np.int32)
+        for number, own in enumerate(on_side(sides, groups)):
+            dealt[side == number] = np.resize(np.flatnonzero(own), np.count_nonzero(side == number))
+        return np.where(labels == UNKNOWN, dealt, labels).astype(np.int32)
     nearest, steps = nearest_labels(graph.edges, labels)
     guess = np.where(steps % 2, _partners(graph, labels, groups, sides)[nearest], nearest)
     sizes = 1 + np.bincount(labels[labels != UNKNOWN], minlength=groups)

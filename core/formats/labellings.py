@@ -11,7 +11,7 @@ from core.formats.sided_ids import SidedIds, as_text
 from core.things.arrays import Ints
 from core.things.errors import InputError
 from core.things.graph import Graph
-from core.things.guide import Labelling
+from core.things.guide import Fitted, Labelling, names_of_groups
 from core.things.scores import UNKNOWN
 
 
@@ -47,8 +47,9 @@ def _of_result(result: Any, graph: Graph) -> Labelling:
         raise InputError(f"It has {len(assignment):,} nodes and no ids, but the graph has {graph.node_count:,} nodes.")
     theirs = as_text(range(len(assignment)) if theirs is None else theirs)
     ours = as_text(range(graph.node_count) if graph.ids is None else graph.ids)
-    names = getattr(result, "classes", None) or range(getattr(result, "groups", assignment.max() + 1))
-    return Labelling(carried_over(assignment, theirs, ours), list(names))
+    labels = getattr(result, "classes", None) or getattr(result, "group_labels", None)
+    names = names_of_groups(getattr(result, "groups", assignment.max() + 1), labels)
+    return Fitted(carried_over(assignment, theirs, ours), names)
 
 
 def carried_over(assignment: Ints, theirs: pl.Series, ours: pl.Series) -> Ints:

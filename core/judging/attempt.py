@@ -15,14 +15,16 @@ from core.searching.climb import Effort
 from core.searching.fits import fit_of_run
 from core.searching.given import AGREES, fit_given, fit_given_guided, fit_given_like, is_own_partition, keeps_promise
 from core.searching.guided import Guided
+from core.searching.ladder import Rung
 from core.searching.memory import ladder_memory
-from core.searching.score import Scorer
+from core.searching.score import NOISE_MARGIN, Scorer
 from core.searching.search import Finding, Search
 from core.searching.starts import Starts
 from core.things.arrays import Ints
 from core.things.counts import Counts
 from core.things.guide import Guide
 from core.things.model import Model
+from core.things.scores import UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -44,29 +46,40 @@ class Attempt:
 
     def guided(self, guide: Guide, degree_corrected: bool | None, groups: int | None, max_groups: int | None) -> Found:
         """From the labels of `guide`. The options are those of `infer`."""
-        graph, schedule = self.meaning.graph, self.effort.schedule
+        graph, blind = self.meaning.graph, None
+        scorer = Scorer(graph, degree_corrected)
+        guided = Guided(scorer, self.effort, self.rng, self.max_memory)
         if guide.start is None:
-            _, scorer, blind, structured, _ = self.blind(degree_corrected, groups, max_groups)
-            is_of_use = structured or groups or guide.mirrored().groups > (max_groups or graph.node_count)
-            level = blind.levels[blind.recommended] if is_of_use else None
-            guided, shown = Guided(scorer, self.effort, self.rng, self.max_memory), blind.shown
-            finding = guided.around_known(guide, level, groups, max_groups or graph.node_count)
+            blind, most = self.blind(degree_corrected, groups, max_groups), max_groups or graph.node_count
+            is_of_use = blind.structured or groups or guide.mirrored().groups > most
+            level = blind.finding.levels[blind.finding.recommended] if is_of_use else None
+            finding = guided.around_known(guide, level, groups, most)
         else:
-            scorer, shown = Scorer(graph, degree_corrected), 1
-            finding = Guided(scorer, self.effort, self.rng, self.max_memory).from_start(guide)
-        fit, witness = finding.levels[0], finding.witness
-        if fit.groups == graph.side_count:
-            return Found(self.meaning, scorer, finding, False)
-        structured = beats_chance(scorer, witness, schedule, self.rng, shown=shown)
-        if not structured and guide.start is not None and isinstance(witness, Run):  # it may have groups to spare
-            shown = Starts.for_groups(graph, fit.groups, self.rng, schedule.control).count
-            structured = shown > graph.side_count and beats_chance(scorer, witness, schedule, self.rng, shown=shown)
-        return Found(
-            self.meaning,
-            scorer,
-            finding,
-            structured and self.is_beyond_shared_noise(scorer, fit.assignment, fit.counts),
-        )
+            finding = guided.from_start(guide)
+        fit = finding.levels[0]
+        structured = fit.groups > graph.side_count and self._beats_chance(scorer, finding.witness)
+        structured = structured and self.is_beyond_shared_noise(scorer, fit.assignment, fit.counts)
+        return self._doubting_known(Found(self.meaning, scorer, finding, structured), blind)
+
+    def _beats_chance(self, scorer: Scorer, witness: Run | Rung) -> bool:
+        """Of a fit that no spectrum has seen. The margin is smaller for the groups that one shows."""
+        graph, schedule = scorer.graph, self.effort.schedule
+        if beats_chance(scorer, witness, schedule, self.rng):
+            return True
+        if not isinstance(witness, Run) or scorer.gain(witness) <= 0:
+            return False
+        shown = Starts.for_groups(graph, witness.model.groups, self.rng, schedule.control).count
+        return shown > graph.side_count and beats_chance(scorer, witness, schedule, self.rng, shown=shown)
+
+    def _doubting_known(self, found: Found, blind: Found | None = None) -> Found:
+        """Known nodes do not pay for their naming. So labels that were fitted to the edges would pass in any graph."""
+        guide, fit = found.finding.guide, found.finding.levels[0]
+        if not found.structured or guide is None or guide.known is None:
+            return found
+        naming = -np.log(fit.shares[guide.known[guide.known != UNKNOWN]] + 1e-12).sum()
+        if fit.evidence - naming > NOISE_MARGIN or (blind or self.blind(None, None, None)).structured:
+            return found
+        return found._replace(structured=not guide.is_fitted, finding=replace(found.finding, rests_on_known=True))
 
     def is_beyond_shared_noise(self, scorer: Scorer, assignment: Ints, counts: Counts) -> bool:
         """Of an `assignment` with these `counts`, by `scorer`. Groups that it leaves out must not pass for noise."""
@@ -86,10 +99,13 @@ class Attempt:
             run = self._best_under(model, scorer)
         run = learn(graph, run.as_start(), schedule) if learnt else run
         structured = beats_chance(scorer, run, schedule, self.rng, learnt=learnt)
+        if not structured and scorer.structure(run) > 0:  # what would pass if it were learnt now passes if it is given
+            structured = self._beats_chance(scorer, run)
         fit = fit_of_run(scorer, run, schedule.control, keep_order=True)
         fits_model = None if learnt or not structured or schedule.control.cut_short else keeps_promise(scorer, run)
         fit = replace(fit, converged=False) if fits_model is False else fit
-        return Found(self.meaning, scorer, Finding([fit], 0, run, guide=guide, fits_model=fits_model), structured)
+        finding = Finding([fit], 0, run, guide=guide, fits_model=fits_model)
+        return self._doubting_known(Found(self.meaning, scorer, finding, structured))
 
     def _best_under(self, model: Model, scorer: Scorer) -> Run:
         graph, control = self.meaning.graph, self.effort.schedule.control

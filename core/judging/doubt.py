@@ -64,7 +64,7 @@ class _Doubt:
         finding = found.finding
         if _is_settled_by_labels(found):
             return [[]]
-        if found.pins is None and not self._needs_new_searches(finding):
+        if finding.guide is None and not self._needs_new_searches(finding):
             return quick_rivals(found.scorer, finding, self.fixed, self.effort, self.setting.rng)
         is_clear = self.patches and self.patches.are_arbitrary(1)
         turns = range(1, 1 + (SEARCHES if self._is_small and not is_clear else 1))
@@ -124,7 +124,8 @@ def _supported(finding: Finding) -> int:
 
 def _beside(fit: Fit, finding: Finding, other: Finding) -> Ints:
     """What the `other` finding has in the place of `fit`: the level it recommends, or else as many groups."""
-    if fit is finding.levels[finding.recommended]:
+    has_start = finding.guide is not None and finding.guide.start is not None
+    if fit is finding.levels[finding.recommended] and not has_start:
         return other.levels[other.recommended].assignment
     groups = min(fit.groups, other.levels[0].groups)
     level = level_above(other.levels, groups)

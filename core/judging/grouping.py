@@ -189,6 +189,14 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
         if finding.guide and kesten_stigum < 1 and fit.model and not scorer.has_short_cycles:
             phase = _phase_without_labels(model, _expected_overlap(found, fit), control)
             explanation += verdict.ONLY_WITH_LABELS.get(phase, "")
+        explanation += verdict.RESTS_ON_KNOWN * finding.rests_on_known
+    elif (
+        finding.guide
+        and learnt
+        and not control.cut_short
+        and (fit.groups > graph.side_count or finding.guide.start is not None)
+    ):
+        phase, conclusion, explanation = verdict.LABELS_LED_NOWHERE
     elif fit.groups == graph.side_count and most is not None and most < graph.fewest_groups:
         phase, conclusion, explanation = verdict.NONE_ALLOWED
     else:

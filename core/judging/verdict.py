@@ -51,6 +51,10 @@ SIDES_ALONE = NO_GROUPS._replace(
 LEARNT_FROM_NOISE = NO_GROUPS._replace(
     explanation="Do not trust these groups: a random graph with the same degrees gives groups that fit as well."
 )
+LABELS_LED_NOWHERE = NO_GROUPS._replace(
+    explanation="Do not trust these groups: the labels led to none that fit better than those in a random graph with "
+    "the same degrees. The graph may have others. To look for those, leave the labels out."
+)
 UNSUITED_MODEL = NO_GROUPS._replace(
     explanation="Do not trust these groups: the given model explains this graph no better than a random graph does."
 )
@@ -75,6 +79,9 @@ TOO_FAINT = Outcome(
     "too_faint",
     "Do not trust single nodes' groups. The graph is not a random one, but its edges say too little of each node to "
     "place it better than by guessing the largest group.",
+)
+RESTS_ON_KNOWN = (
+    " That rests on the known labels. If they came from these edges, as those of any clustering do, it shows nothing."
 )
 ONLY_WITH_LABELS: dict[Phase, str] = {
     "hard": " Without the labels that were given, no known fast method would find these groups.",

@@ -1,4 +1,10 @@
-"""Fits that begin from the caller's labels, or that keep to those which are certain. The groups keep their numbers."""
+"""Fits that begin from the caller's labels, or that keep to those which are certain. The groups keep their numbers.
+
+the graph and its groups                        gets
+locally a tree, with few groups                 EM, as they may be faint
+with short cycles, with few groups              moves of single nodes, and EM
+many groups                                     moves; EM too if they are faint in a tree-like graph
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.fitting.blockstate import BlockState, Setting
+from core.fitting.degrees import has_edges
 from core.fitting.learning import Run, leaning
 from core.fitting.meaning import affordable_groups
 from core.fitting.partial import completed, first_model
@@ -47,10 +54,12 @@ class Guided:
         """
         self._control.report("settling the start", 0.1)
         guide, trials = guide.mirrored(), list[_Trial]()
-        labelled = guide.labels != UNKNOWN
+        labelled = (guide.labels != UNKNOWN) & has_edges(self._graph)
         for trial in self._resumptions(guide):
-            kept = np.mean(trial.fit.assignment[labelled] == guide.labels[labelled])
-            if kept >= RESUMED and (isinstance(trial.witness, Run) or trial.witness.evidence > NOISE_MARGIN):
+            kept = np.count_nonzero(labelled & (trial.fit.assignment == guide.labels))
+            if kept > RESUMED * labelled.sum() and (
+                isinstance(trial.witness, Run) or trial.witness.evidence > NOISE_MARGIN
+            ):
                 return self._finding(trial)
             if trial.fit.counts.degree_corrected == self._scorer.corrects_first:
                 trials.append(trial)

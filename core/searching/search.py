@@ -51,6 +51,8 @@ class Finding:
         The caller's labels, numbered as the groups are.
     fits_model
         If a model was given and held: whether the fit is as good as that model promises.
+    rests_on_known
+        Whether nothing but the known labels sets the fit apart from chance.
     """
 
     levels: list[Fit]
@@ -62,6 +64,7 @@ class Finding:
     sharp_for: Aim | None = None
     guide: Guide | None = None
     fits_model: bool | None = None
+    rests_on_known: bool = False
 
     @property
     def offer(self) -> Offer:

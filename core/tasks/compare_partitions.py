@@ -11,12 +11,14 @@ from core.fitting.learning import Schedule
 from core.fitting.meaning import EdgeUse, Meaning, Weights, interpret, with_sides
 from core.formats.labellings import as_labelling
 from core.formats.objects import as_graph
+from core.judging.attempt import Attempt
 from core.judging.grouping import check_groups
-from core.judging.partitions import judge
+from core.judging.partitions import Judge
 from core.judging.weights import gain_of_weights
 from core.kernels.compiled import reproducible
 from core.searching.climb import Effort
-from core.searching.score import NOISE_MARGIN, Scorer
+from core.searching.memory import ladder_memory
+from core.searching.score import NOISE_MARGIN
 from core.things.arrays import Array, Ints, sums
 from core.things.control import Control
 from core.things.errors import InputError, LimitError, blame
@@ -159,12 +161,13 @@ def compare_partitions(
     scored = []
     with reproducible():
         meaning = _one_meaning(common, weights, for_model, control)
-        scorer, effort = Scorer(meaning.graph, degree_corrected), Effort(Schedule.usual(meaning.graph, control.quiet()))
+        effort = Effort(Schedule.usual(meaning.graph, control.quiet()))
+        judge = Judge(Attempt(meaning, effort, np.random.default_rng(seed), ladder_memory(common)), degree_corrected)
         for place, (whole, labels, fitted) in enumerate(zip(given, labellings, for_model, strict=True)):
             control.report(f"judging partition {place + 1} of {len(given)}", 0.1 + 0.8 * place / len(given))
             one = Scored(len(labels.names), int(np.count_nonzero(whole.codes == UNKNOWN)), modularity(common, labels))
             if not control.expired():
-                judgement = judge(meaning, scorer, fitted, effort, np.random.default_rng(seed))
+                judgement = judge(fitted)
                 one = (
                     replace(one, evidence=judgement.evidence)
                     if control.expired()
@@ -175,7 +178,7 @@ def compare_partitions(
     agreements = [_agreement(labellings, *pair, np.flatnonzero(is_scored), control) for pair in pairs]
     best = max(range(len(scored)), key=lambda place: (bool(scored[place].beyond_chance), scored[place].evidence or 0))
     is_shown = scored[best].beyond_chance and not control.cut_short
-    model = scorer.corrects_first, meaning.use
+    model = judge.degree_corrected, meaning.use
     return Comparison(scored, agreements, best if is_shown else None, common.node_count, *model, graph.ids)
 
 
@@ -192,7 +195,11 @@ def scored_nodes(graph: Graph, labellings: Sequence[Labelling]) -> Array:
     check_groups(graph, None)
     is_scored = np.logical_and.reduce([labels.codes != UNKNOWN for labels in labellings])
     if not (is_scored[graph.source] & is_scored[graph.target]).any():
-        raise InputError("partitions: no edge joins two nodes that all of them label, so there is nothing to score.")
+        advice = " Label both sides. To place one side's nodes from the other's, send `start` to infer."
+        raise InputError(
+            "partitions: no edge joins two nodes that all of them label, so there is nothing to score."
+            + advice * (graph.side is not None)
+        )
     return np.asarray(is_scored)
 
 

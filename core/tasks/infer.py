@@ -99,9 +99,10 @@ def infer(
         check_model(model)
     graph = as_graph(graph, directed=directed, bipartite=bipartite)
     guide = guide_for(graph, _labelling("start", start, graph), _labelling("known", known, graph), model)
-    groups = check_guide(guide, groups, max_groups, model)
+    fixed = check_guide(guide, groups, max_groups, model)
+    groups = None if start is not None and model is None else groups  # the start has its own, and a rival is free
     if method == "mean_field":  # it has a probability for every group
-        check_mean_field(groups or (guide.groups if guide else None))
+        check_mean_field(fixed or (guide.groups if guide else None))
         max_groups = min(max_groups or MOST_DENSE, MOST_DENSE)
     memory = (max_memory or math.inf) - weights_memory(graph, weights)
 
@@ -121,10 +122,10 @@ def infer(
     with reproducible():
         found = search_with_weights(graph, weights, model, search, control)
         effort = effort_for(found.meaning.graph)
-        found = judged_beside_rivals(found, search, found.finding.levels[0].model if model else groups, effort, seed)
+        found = judged_beside_rivals(found, search, found.finding.levels[0].model if model else fixed, effort, seed)
         if method == "mean_field":
             found = _by_mean_field(found, effort.schedule, np.random.default_rng(seed), bool(model or guide))
-        most = model.groups if model else groups or max_groups
+        most = model.groups if model else fixed or max_groups
         return describe(with_hubs_heard(found), most, control, learnt=model is None or learn_model)
 
 

@@ -117,6 +117,9 @@ class Grid:
                 return (value, fixed) if along_degree else (fixed, value)
 
             line = {value: phases[place(value)] for value in along}
+            even = fixed if self.by_c_in else None if along_degree else 1.0  # where c_in = c_out
+            if even is not None and min(along) < even < max(along):
+                line[even] = "undetectable"
             for value, phase in sorted(boundaries(lambda value: self.model(*place(value)), line, seed, control)):
                 yield Boundary(phase, **self.coordinates(*place(value)))
 

@@ -1,6 +1,7 @@
 """What a caller says of the groups beforehand: labels to start from, and labels that are certain."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -39,6 +40,10 @@ class Labelling(NamedTuple):
         )
 
 
+class Fitted(Labelling):
+    """One that is an earlier answer, and so was made with a look at the edges."""
+
+
 @dataclass(frozen=True, eq=False)
 class Guide:
     """Both kinds of label, as the numbers of groups.
@@ -51,21 +56,27 @@ class Guide:
         Each node's group, or UNKNOWN.
     sides
         Each group's side, in a two-sided graph.
+    is_fitted
+        Whether the known labels are an earlier answer.
     """
 
     names: list[Any]
     start: Ints | None
     known: Ints | None
     sides: Ints | None
+    is_fitted: bool = False
 
     @classmethod
     def of(cls, start: Labelling | None, known: Labelling | None, side: Ints | None) -> "Guide | None":
         """From the labels to `start` from and those that are `known`. `side` is each node's, if it counts."""
+        is_fitted = isinstance(known, Fitted)
         start, known = (labels and _on_one_side_each(labels, side) for labels in (start, known))
         first = start or known
         if first is None:
             return None
-        guide = cls(list(first.names), start and start.codes, None if start else first.codes, _sides_of(first, side))
+        guide = cls(
+            list(first.names), start and start.codes, None if start else first.codes, _sides_of(first, side), is_fitted
+        )
         return guide._with_known(known, _sides_of(known, side)) if start and known else guide
 
     @property
@@ -98,7 +109,7 @@ class Guide:
             np.append(numbers, UNKNOWN).astype(np.int32),
         )
         start, known = (None if codes is None else table[codes] for codes in (self.start, self.known))
-        return Guide([names.get(group) for group in range(groups)], start, known, sides)
+        return Guide([names.get(group) for group in range(groups)], start, known, sides, self.is_fitted)
 
     def without_start(self) -> "Guide | None":
         """The known classes alone, if there are any."""
@@ -106,7 +117,7 @@ class Guide:
             return None
         known, present = Labelling(self.known, list(range(self.groups))).without_gaps()
         sides = None if self.sides is None else self.sides[present]
-        return Guide([self.names[group] for group in present], None, known, sides)
+        return Guide([self.names[group] for group in present], None, known, sides, self.is_fitted)
 
     def _with_known(self, known: Labelling, known_sides: Ints | None) -> "Guide":
         """A known class is the group of its name. Or else it is paired with the group in which most of it starts."""
@@ -133,6 +144,13 @@ class Guide:
         return replace(
             guide, names=list(names.values()), known=np.append(numbers, UNKNOWN).astype(np.int32)[known.codes]
         )
+
+
+def names_of_groups(groups: int, labels: Sequence[Any] | None) -> list[Any]:
+    """For an answer with so many `groups` that stands for labels: its own `labels` if it has them, or its numbers."""
+    if labels is None:
+        return list(range(groups))
+    return [f"new {group}" if label is None else label for group, label in enumerate(labels)]
 
 
 def _on_one_side_each(labels: Labelling, side: Ints | None) -> Labelling:

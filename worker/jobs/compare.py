@@ -171,7 +171,10 @@ def digest(result: CompareResult, _: CompareRequest) -> Digest:
         headline, explanation = "Not all were judged", "The time limit came first. Allow more time."
     elif result.best is None:
         headline = "No partition is beyond chance" if len(names) > 1 else "This partition is not beyond chance"
-        explanation = "A search of a random graph with the same degrees could find groups that fit as well."
+        explanation = (
+            "A good fit could come from searching a random graph with the same degrees, and nothing here shows more. "
+            "The graph may still have other groups."
+        )
     else:
         headline = f"{names[result.best]} {'fits best' if len(names) > 1 else 'is beyond chance'}"
         explanation = (

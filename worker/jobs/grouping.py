@@ -176,6 +176,8 @@ def _notes(grouping: Grouping, cut_short: bool, model_given: bool) -> Iterator[s
         yield "Some nodes have heavier edges than others, so each weight was set against the sizes of its two nodes."
     if by_side := grouping.groups_by_side:
         yield "No group holds both sides: side 0 has {:,} of the groups, and side 1 has {:,}.".format(*by_side)
+    if grouping.group_labels and (empty := int(np.count_nonzero(grouping.memberships.sizes == 0))):
+        yield f"{empty:,} of the {grouping.groups:,} groups ended without a node. They keep their numbers."
     if grouping.fits_model is False:
         yield "The fit is worse than the given model promises, so it does not count as converged."
     if grouping.stopped_at_max_groups:

@@ -57,7 +57,7 @@ def plan(request: InferRequest, submission: Submission) -> Plan:
             add_labels(inputs, field, given, submission)
     guide = guide_for(graph, labels_in(inputs, "start"), labels_in(inputs, "known"), model)
     groups = check_guide(guide, request.groups, request.max_groups, model)
-    check_request(graph, groups, model, request.degree_corrected)
+    check_request(graph, request.groups if model or request.start is None else None, model, request.degree_corrected)
     effort = max((request.restarts or 1) / 4, 1) * max((request.max_sweeps or 1) / 1000, 1)
     plan = plan_grouping(request, submission, model.groups if model else groups, effort, inputs)
     weights = weights_memory(graph, request.weights)

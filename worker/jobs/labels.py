@@ -16,7 +16,7 @@ from core.formats.sided_ids import SidedIds
 from core.formats.words import respelled
 from core.things.arrays import Ints
 from core.things.errors import InputError, LimitError, blame
-from core.things.guide import Labelling
+from core.things.guide import Fitted, Labelling, names_of_groups
 from core.things.scores import UNKNOWN, confusion, score
 from worker.answers import Answers
 from worker.arrayfile import Bundle
@@ -65,6 +65,7 @@ def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission, m
     with blame(field):
         if isinstance(given, str) and (address := _JOB_ADDRESS.fullmatch(given.strip())):
             answers = _answers_at(address, field, submission)
+            inputs.meta.setdefault("from_jobs", []).append(field)
             kind, labels = "job", _of_answers(answers, network.ids)
         elif isinstance(given, str):
             nodes = node_frame(network.graph, network.nodes)
@@ -103,14 +104,16 @@ def _answers_at(address: re.Match[str], field: str, submission: Submission) -> A
 def _of_answers(answers: Answers, ids: pl.Series) -> Labels:
     """The job may have run on another graph. Its groups keep their numbers, even those that have lost all nodes."""
     codes = carried_over(answers.part(slice(None)).assignment, answers.ids, ids)
+    names = list(map(str, names_of_groups(answers.groups, answers.classes or answers.labels)))
     is_whole = np.count_nonzero(codes != UNKNOWN) == len(answers.ids)
     gone = answers.ids.clear() if is_whole else answers.ids.filter(locate(ids, answers.ids) == ABSENT)
-    return Labels(codes, answers.classes or list(map(str, range(answers.groups))), gone.cast(pl.String), [], {})
+    return Labels(codes, names, gone.cast(pl.String), [], {})
 
 
 def labels_in(inputs: Bundle, field: str) -> Labelling | None:
     """Those that `add_labels` put there."""
-    return Labelling(inputs.arrays[field], inputs.meta[field]) if field in inputs.arrays else None
+    kind = Fitted if field in inputs.meta.get("from_jobs", ()) else Labelling
+    return kind(inputs.arrays[field], inputs.meta[field]) if field in inputs.arrays else None
 
 
 def show_reading(inputs: Bundle, field: str, reading: TableReading | None) -> None:
