@@ -9,6 +9,7 @@ from core.tasks.compare import compare
 from core.tasks.detectability import detectability
 from core.tasks.generate import generate
 from core.tasks.infer import infer
+from core.tasks.links.task import links
 from core.tasks.phase_diagram import phase_diagram
 from core.things.control import Control
 from core.things.errors import InputError
@@ -26,6 +27,7 @@ __all__ = [
     "detectability",
     "generate",
     "infer",
+    "links",
     "phase_diagram",
     "read_network",
 ]

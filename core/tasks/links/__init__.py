@@ -1,0 +1,1 @@
+"""Which links are missing, and which look wrong."""

@@ -1,0 +1,126 @@
+"""Gradient-boosted trees blend the features (after Ghasemian, Hosseinmardi, Galstyan, Airoldi and Clauset 2020).
+
+Every pair belongs to one half, and each half has trees that learnt from the other alone. So a link can be scored by
+trees that never saw it, with a block model that was fitted while it was hidden, if its tenth ever was.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numba
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from core.tasks.links.blocks import LEVELS, Level, rates
+from core.tasks.links.features import Features, degree_product, features_of
+from core.tasks.links.folds import TENTHS, Examples, Fold, lots
+from core.tasks.links.noise import ALL_DRAWS, noise_rate
+from core.tasks.links.ties import Layer, Pairs, Ties
+from core.things.arrays import Array, Floats
+from core.things.control import Control
+
+AVERAGED_FOLDS = 3  # whose block models an absent pair hears
+FEWEST_HIDDEN = 10  # links in each half, to learn from
+BATCH = 16_384  # pairs between two looks at the clock
+_PIECE = 2048  # pairs for one thread
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Scores pairs of `ties`. Without `trees`, the score is a plain sum of degrees and short walks."""
+
+    ties: Ties
+    seed: int
+    levels: Sequence[list[Level]] = ()  # of each fold
+    trees: Sequence[Any] = ()  # for each half
+    threads: int = field(default_factory=numba.get_num_threads)
+
+    @classmethod
+    def learnt(cls, ties: Ties, seed: int, folds: Sequence[Fold], control: Control) -> "Blend":
+        """From the `folds` of `ties` that `seed` drew. It has no trees if they are too small, or `control` ends it."""
+        if not folds:
+            return cls(ties, seed)
+        pairs, (columns, *_) = Examples.joined([fold.hidden for fold in folds] + [fold.noise for fold in folds])
+        is_hidden, half = np.arange(pairs.size) < sum(fold.hidden.pairs.size for fold in folds), lots(pairs, seed, 2)
+        if np.bincount(2 * half + is_hidden, minlength=4).min() < FEWEST_HIDDEN:
+            return cls(ties, seed)
+        trees = []
+        for own in range(2):
+            if control.expired():
+                return cls(ties, seed)
+            trees.append(_grown(columns[half != own], is_hidden[half != own]))
+        return cls(ties, seed, [fold.levels for fold in folds], trees)
+
+    @cached_property
+    def _layers(self) -> list[Layer]:
+        return self.ties.layers(like=self.ties.graph) if self.trees else []
+
+    def log_odds(self, pairs: Pairs, control: Control, *, all_as_links: bool = False) -> Floats:
+        """For each of the oriented `pairs`, that it is a missing link, if a tenth of all links are missing.
+
+        A link is scored as if it were absent. With `all_as_links`, the others get no more trees and folds than it does.
+        Once the time of `control` is up, the batches after the first are scored by their degrees alone.
+        """
+        found = np.empty(pairs.size)
+        for start in range(0, pairs.size, BATCH):
+            if start and control.expired():
+                rest = degree_product(self.ties, pairs.at(slice(start, None)))
+                found[start:] = np.log(noise_rate(self.ties, rest, 0) / ALL_DRAWS)
+                break
+            batch = pairs.at(slice(start, start + BATCH))
+            is_strict = self.ties.has(batch) | all_as_links
+            found[start : start + BATCH] = self._blended(batch, self._features(batch, is_strict), is_strict)
+        return found + np.log(max(self.ties.links.size, 1) / (TENTHS - 1))
+
+    def of_examples(self, examples: Examples) -> Floats:
+        """The log-odds of a fold's `examples`, less a constant, by the trees that never saw them."""
+        return self._blended(examples.pairs, examples.features, np.ones(examples.pairs.size, bool))
+
+    def _features(self, pairs: Pairs, is_strict: Array) -> Features:
+        def of_piece(start: int) -> Features:
+            piece = pairs.at(rows := slice(start, start + _PIECE))
+            return features_of(self.ties, layers, piece, self.log_rates(piece, is_strict[rows]))
+
+        layers = self._layers
+        with ThreadPoolExecutor(self.threads) as pool:  # kernels let go of the interpreter
+            return Features.joined(pool.map(of_piece, range(0, pairs.size, _PIECE)))
+
+    def log_rates(self, pairs: Pairs, is_strict: Array) -> Floats:
+        """The block model's for `pairs`, as levels × pairs. A pair that `is_strict` hears its own fold alone."""
+        total, heard = np.zeros((LEVELS, pairs.size)), np.zeros(pairs.size)
+        tenth, is_link = lots(pairs, self.seed, TENTHS), self.ties.has(pairs)
+        for number, levels in enumerate(self.levels):
+            hears = np.where(is_strict, tenth % len(self.levels) == number, number < AVERAGED_FOLDS)
+            chosen, is_counted = pairs.at(hears), (is_link & (tenth != number))[hears]
+            total[:, hears] += np.log([rates(level, self.ties, chosen, is_counted) for level in levels])
+            heard += hears
+        return total / np.maximum(heard, 1)
+
+    def _blended(self, pairs: Pairs, features: Features, is_strict: Array) -> Floats:
+        if not self.trees:
+            return np.asarray(np.log(features.noise / ALL_DRAWS))
+        found, half = np.log(features.noise), lots(pairs, self.seed, 2)
+        for own, trees in enumerate(self.trees):
+            if (hears := ~is_strict | (half == own)).any():
+                found[hears] += trees.decision_function(features.columns[hears]) / (2 - is_strict[hears])
+        return np.asarray(found)
+
+
+def _grown(columns: Floats, is_hidden: Array) -> Any:
+    # scikit-learn takes a second to import, which no other job should wait for.
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    trees = HistGradientBoostingClassifier(
+        max_iter=50,
+        learning_rate=0.15,
+        max_leaf_nodes=12,
+        max_bins=63,
+        l2_regularization=20,
+        early_stopping=False,
+        random_state=0,
+    )
+    with ThreadpoolController().limit(limits=1, user_api="openmp"):  # so few rows only keep threads waiting
+        return trees.fit(columns, is_hidden)
