@@ -24,6 +24,10 @@ from core.kernels.layout import layout_of
 from core.kernels.triangles import closure
 from core.kernels.vector import aligned
 from core.searching.evidence import evidence
+from core.tasks.links.blocks import one_group, rates
+from core.tasks.links.features import features_of
+from core.tasks.links.ties import Ties
+from core.tasks.links.walks import nearest
 from core.things.control import Control
 from core.things.graph import Graph
 
@@ -34,7 +38,7 @@ def warm_up() -> None:
     """Processes that start together share the work: each takes what no other has, and then loads the rest."""
     graph = generate(Model.symmetric(2, 4, 0.1), 40)[0]
     steps = {f"width{width}": functools.partial(_sweeps, width) for width in WIDTHS} | {"others": _others}
-    steps = {"moves": _moves, "joins": _joins, "doubts": _doubts, "weights": _weights} | steps
+    steps = {"moves": _moves, "joins": _joins, "doubts": _doubts, "weights": _weights, "links": _links} | steps
     for patience in (0, -1):
         for name in list(steps):
             with suppress(Timeout), FileLock(CACHE_DIR / f"{name}.lock", patience):
@@ -75,6 +79,13 @@ def _weights(graph: Graph) -> None:
     Ranking(weighted, slice(None)).classes(np.array([0.5]), beyond_sizes=True)
     links_of(interpret(weighted, "auto").graph)
     next(typical_weights(weighted, [np.zeros(graph.node_count, np.int32)], directed=False))
+
+
+def _links(graph: Graph) -> None:
+    """Not the whole task, which would import scikit-learn."""
+    ties = Ties(graph, weighted=False)
+    features_of(ties, [], ties.links, rates(one_group(ties), ties, ties.links, ties.has(ties.links))[None])
+    nearest(ties.neighbours, ties.links.source, 1, 16)
 
 
 def _others(graph: Graph) -> None:

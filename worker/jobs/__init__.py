@@ -8,7 +8,8 @@ from worker.jobs.detectability import DETECTABILITY
 from worker.jobs.generate import GENERATE
 from worker.jobs.infer import INFER
 from worker.jobs.kind import Kind
+from worker.jobs.links import LINKS
 from worker.jobs.phase_diagram import PHASE_DIAGRAM
 
-_ALL: tuple[Kind[Any], ...] = (INFER, CLUSTER, CLASSIFY, DETECTABILITY, GENERATE, PHASE_DIAGRAM)
+_ALL: tuple[Kind[Any], ...] = (INFER, CLUSTER, CLASSIFY, LINKS, DETECTABILITY, GENERATE, PHASE_DIAGRAM)
 KINDS = {kind.name: kind for kind in _ALL}

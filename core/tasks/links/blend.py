@@ -8,17 +8,16 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numba
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from core.tasks.links.blocks import LEVELS, Level, rates
 from core.tasks.links.features import Features, degree_product, features_of
 from core.tasks.links.folds import TENTHS, Examples, Fold, lots
 from core.tasks.links.noise import ALL_DRAWS, noise_rate
 from core.tasks.links.ties import Layer, Pairs, Ties
+from core.tasks.links.trees import Trees
 from core.things.arrays import Array, Floats
 from core.things.control import Control
 
@@ -35,7 +34,7 @@ class Blend:
     ties: Ties
     seed: int
     levels: Sequence[list[Level]] = ()  # of each fold
-    trees: Sequence[Any] = ()  # for each half
+    trees: Sequence[Trees] = ()  # for each half
     threads: int = field(default_factory=numba.get_num_threads)
 
     @classmethod
@@ -51,7 +50,7 @@ class Blend:
         for own in range(2):
             if control.expired():
                 return cls(ties, seed)
-            trees.append(_grown(columns[half != own], is_hidden[half != own]))
+            trees.append(Trees(columns[half != own], is_hidden[half != own]))
         return cls(ties, seed, [fold.levels for fold in folds], trees)
 
     @cached_property
@@ -105,22 +104,5 @@ class Blend:
         found, half = np.log(features.noise), lots(pairs, self.seed, 2)
         for own, trees in enumerate(self.trees):
             if (hears := ~is_strict | (half == own)).any():
-                found[hears] += trees.decision_function(features.columns[hears]) / (2 - is_strict[hears])
+                found[hears] += trees.log_odds(features.columns[hears]) / (2 - is_strict[hears])
         return np.asarray(found)
-
-
-def _grown(columns: Floats, is_hidden: Array) -> Any:
-    # scikit-learn takes a second to import, which no other job should wait for.
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    trees = HistGradientBoostingClassifier(
-        max_iter=50,
-        learning_rate=0.15,
-        max_leaf_nodes=12,
-        max_bins=63,
-        l2_regularization=20,
-        early_stopping=False,
-        random_state=0,
-    )
-    with ThreadpoolController().limit(limits=1, user_api="openmp"):  # so few rows only keep threads waiting
-        return trees.fit(columns, is_hidden)

@@ -43,7 +43,8 @@ def features_of(ties: Ties, layers: Sequence[Layer], pairs: Pairs, log_rates: Fl
     allocation, adamic_adar, _ = shared_neighbours(every, every, every, *pairs, BUDGET)
     walks, both = count_walks(every, *pairs, BUDGET), np.maximum(degrees, 0.5).prod(axis=0)
     product = degree_product(ties, pairs)
-    of_ends, of_pair = [degrees], [product, allocation, adamic_adar, allocation / both, walks[0], *walks / both]
+    of_ends = [degrees, walks.onward / np.maximum(degrees, 1), walks.closed / np.maximum(degrees, 1)]
+    of_pair = [product, allocation, adamic_adar, allocation / both, walks.between[0], *walks.between / both]
     of_pair += [*log_rates, np.log(product) + log_rates.mean(axis=0)]
     for rows, totals in layers:
         shared, _, own = shared_neighbours(rows, rows, every, *pairs, BUDGET)
@@ -56,7 +57,7 @@ def features_of(ties: Ties, layers: Sequence[Layer], pairs: Pairs, log_rates: Fl
         of_ends = [np.where(degrees[0] <= degrees[1], values, values[::-1]) for values in of_ends]
     if graph.directed and graph.side is not None:
         of_pair.append((graph.side[pairs.source] == 1) | (graph.side[pairs.target] == 0))
-    noise = noise_rate(ties, degrees.prod(axis=0), allocation + walks[0], is_return)
+    noise = noise_rate(ties, degrees.prod(axis=0), allocation + walks.between[0], is_return)
     return Features(np.vstack([*of_ends, *of_pair], dtype=np.float32).T, noise, product)
 
 
@@ -66,5 +67,5 @@ def _of_direction(ties: Ties, pairs: Pairs, product: Floats) -> list[Floats]:
     degrees = [lengths(ties.out, pairs.source) - is_link, lengths(ties.into, pairs.target) - is_link]
     degrees += [lengths(ties.into, pairs.source), lengths(ties.out, pairs.target)]
     shared = [shared_neighbours(one, other, ties.neighbours, *pairs, BUDGET)[0] for one in ways for other in ways]
-    walks = count_walks(ties.alternating, pairs.source, pairs.target + np.int32(ties.graph.node_count), BUDGET)
+    walks = count_walks(ties.alternating, pairs.source, pairs.target + np.int32(ties.graph.node_count), BUDGET).between
     return [*np.array(degrees, np.float32), *shared, walks[0], walks[0] / product, walks[2] / product]

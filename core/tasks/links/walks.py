@@ -19,6 +19,14 @@ FAN = 8  # neighbours that a third step tries, at the least
 _FAINT = 1e-30
 
 
+class Walks(NamedTuple):
+    """Each has a column for each pair."""
+
+    between: Floats  # Σ Π 1 / k over the walks from end to end: a row each for 3, 4 and 5 steps
+    onward: Floats  # for each end, the sum of its neighbours' degrees
+    closed: Floats  # for each end, Σ Π 1 / k over the walks of 3 steps that come back to it
+
+
 class Reach(NamedTuple):
     """Where the walks from one node have come to."""
 
@@ -144,19 +152,25 @@ def _clear(reach: Reach, count: int) -> None:
         reach.weight[np.uint32(node)] = 0
 
 
-@kernel(allocates=False)
-def _meeting(rows: Rows, near: Reach, count: int, far: Reach, budget: int, salt: int) -> tuple[float, float]:
-    """The walks of four and of five steps, from those of two steps from either end, which are `_leaving`."""
-    four = five = 0.0
+@kernel(allocates=False, inlined=True)
+def _overlap(rows: Rows, near: Reach, count: int, far: Reach) -> float:
+    """The walks of four steps, from those of two steps from either end, which are `_leaving`."""
+    four = 0.0
     for node in near.nodes[:count]:
         four += near.weight[np.uint32(node)] * far.weight[np.uint32(node)] * length_of(rows, int64(node))
-    step = count * FAN // budget + 1
+    return four
+
+
+@kernel(allocates=False, inlined=True)
+def _bridged(rows: Rows, near: Reach, count: int, far: Reach, budget: int, salt: int) -> float:
+    """As `_overlap`, of five steps."""
+    five, step = 0.0, count * FAN // budget + 1
     most = budget * step // max(count, 1)
     for place in range(0, count, step):
         weight = near.weight[np.uint32(near.nodes[place])]
         if weight:
             five += step * weight * _arriving(rows, int64(near.nodes[place]), most, salt, far)
-    return four, five
+    return five
 
 
 @kernel(allocates=False)
@@ -171,7 +185,9 @@ def _count_walks(rows: Rows, source: Ints, target: Ints, budget: int, one: Reach
         at_v, at_u = _arriving(rows, v, 4 * budget, u, one), _arriving(rows, u, 4 * budget, v, other)
         found[0, pair] = trust_u * at_v + (1 - trust_u) * at_u
         near, count, far = (one, from_u, other) if from_u <= from_v else (other, from_v, one)
-        found[1, pair], found[2, pair] = _meeting(rows, near, count, far, budget, u + v)
+        found[1, pair], found[2, pair] = _overlap(rows, near, count, far), _bridged(rows, near, count, far, budget, u + v)
+        found[3, pair], found[4, pair] = walks_u, walks_v
+        found[5, pair], found[6, pair] = _arriving(rows, u, budget, v, one), _arriving(rows, v, budget, u, other)
         _clear(one, from_u)
         _clear(other, from_v)
 
@@ -180,14 +196,14 @@ def _reaches(rows: Rows, budget: int) -> list[Reach]:
     return [Reach(np.zeros(len(rows.offsets) - 1, np.float32), np.empty(2 * budget, np.int32)) for _ in range(2)]
 
 
-def count_walks(rows: Rows, source: Ints, target: Ints, budget: int) -> Floats:
-    """Σ Π 1 / k over the walks in `rows` from each `source` to its `target`: a row each for 3, 4 and 5 steps.
+def count_walks(rows: Rows, source: Ints, target: Ints, budget: int) -> Walks:
+    """Those in `rows` of each `source` and its `target`. Each step looks at about as many edges as `budget`, at most.
 
-    The walks from the two ends meet in the middle. Each step looks at no more edges than `budget`.
+    The walks from the two ends meet in the middle.
     """
-    found, (one, other) = np.empty((3, len(source)), np.float32), _reaches(rows, budget)
+    found, (one, other) = np.empty((7, len(source)), np.float32), _reaches(rows, budget)
     _count_walks(rows, source, target, budget, one, other, found)
-    return found
+    return Walks(found[:3], found[3:5], found[5:])
 
 
 @kernel(allocates=False)
