@@ -24,7 +24,7 @@ SCORE = "A score is the chance that the pair is a missing link, if a tenth of al
 HEADLINES: dict[Conclusion, str] = {
     "predictable": "Missing links can be predicted",
     "degrees_only": "Links cannot be predicted beyond the degrees",
-    "unknown": "The predictions could not be checked",
+    "unknown": "It cannot be known whether links can be predicted",
 }
 
 

@@ -24,7 +24,17 @@ from core.things.control import Control
 AVERAGED_FOLDS = 3  # whose block models an absent pair hears
 FEWEST_HIDDEN = 10  # links in each half, to learn from
 BATCH = 16_384  # pairs between two looks at the clock
+_BEND = 4
 _PIECE = 2048  # pairs for one thread
+
+
+def chance(log_odds: Floats) -> Floats:
+    """That an absent pair with these `log_odds` is a missing link, if a tenth of all links are missing.
+
+    Of the pairs that look alike, as many are then missing as were hidden. So the chance is the odds themselves, which
+    are bent to stay below 1 and to keep their order.
+    """
+    return np.asarray(np.exp(log_odds - np.logaddexp(0, _BEND * log_odds) / _BEND))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +68,7 @@ class Blend:
         return self.ties.layers(like=self.ties.graph) if self.trees else []
 
     def log_odds(self, pairs: Pairs, control: Control, *, all_as_links: bool = False) -> Floats:
-        """For each of the oriented `pairs`, that it is a missing link, if a tenth of all links are missing.
+        """For each of the oriented `pairs`, of a hidden link against an absent pair that looks the same.
 
         A link is scored as if it were absent. With `all_as_links`, the others get no more trees and folds than it does.
         Once the time of `control` is up, the batches after the first are scored by their degrees alone.

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import expit
 
 from core.fitting.meaning import Weights, check_use
 from core.formats.objects import as_graph
 from core.formats.pairs import as_pairs
 from core.kernels.compiled import reproducible
 from core.searching.memory import ladder_memory, weights_memory
-from core.tasks.links.blend import Blend
+from core.tasks.links.blend import Blend, chance
 from core.tasks.links.check import Check, check
 from core.tasks.links.folds import Fold, fold_count, hide
 from core.tasks.links.search import Ranked, missing_links, suspicious_links
@@ -183,7 +182,7 @@ def _scored(blend: Blend, pairs: Pairs, control: Control) -> tuple[Floats, Array
     """Each pair's score, whether it is a link, and a note on those that cannot be."""
     ties, scores = blend.ties, np.zeros(pairs.size)
     can_link = ties.can_link(pairs)
-    scores[can_link] = expit(blend.log_odds(ties.oriented(pairs.at(can_link)), control))
+    scores[can_link] = chance(blend.log_odds(ties.oriented(pairs.at(can_link)), control))
     kind = "a node to itself" if ties.graph.side is None else "nodes of one side"
     count = np.count_nonzero(~can_link)
     return scores, ties.has(pairs), [f"{count:,} of the pairs join {kind}, and so have the score 0."] * bool(count)
@@ -195,7 +194,7 @@ def _named(graph: Graph, ranked: Ranked) -> list[Link]:
             return list(nodes.tolist())
         return [graph.ids[node] for node in nodes.tolist()]
 
-    return list(map(Link, *map(ids, ranked.pairs), expit(ranked.values).tolist()))
+    return list(map(Link, *map(ids, ranked.pairs), chance(ranked.values).tolist()))
 
 
 def _verdict(checked: Check | None, blend: Blend, is_late: bool) -> tuple[Conclusion, str]:
@@ -206,12 +205,14 @@ def _verdict(checked: Check | None, blend: Blend, is_late: bool) -> tuple[Conclu
         guess = "" if blend.trees else " The scores are a plain guess from degrees and short walks."
         return "unknown", f"It cannot be known how good these predictions are: {reason}.{guess}"
     figures = (
-        f"Of {checked.links:,} hidden links, each scored above a random absent pair {checked.auc:.0%} of the time. "
-        f"By the degrees alone it is {checked.degree_auc:.0%}."
+        f"Judging by {checked.links:,} hidden links, a missing link scores above a random absent pair "
+        f"{checked.auc:.1%} of the time. "
+        f"By the product of the degrees it is {checked.degree_auc:.1%}."
     )
+    if checked.beyond_degrees is None:
+        return "unknown", f"The graph is too small to know whether more than its degrees predicts links. {figures}"
     if checked.beyond_degrees:
         return "predictable", figures
     return "degrees_only", (
-        "As far as this graph can show, its links cannot be predicted beyond what the nodes' degrees say, "
-        f"so the lists say little. {figures}"
+        f"This graph's links cannot be predicted beyond what its nodes' degrees say, as in a random graph. {figures}"
     )
