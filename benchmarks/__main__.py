@@ -15,6 +15,7 @@ SUITES = (
     "calibration",
     "certainty",
     "estimates",
+    "links",
     "peers",
     "wide",
     "scaling",

@@ -1,6 +1,6 @@
 """Tables of pairs of a graph's nodes. Their rows keep their order and their repeats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,8 +15,9 @@ from core.formats.headers import without_later_headers
 from core.formats.ids import ABSENT, locate, spelled_as
 from core.formats.json_graphs import EDGE_KEYS
 from core.formats.json_tables import as_table
+from core.formats.kinds import is_role
 from core.formats.lookalikes import as_in_graph
-from core.formats.node_values import _looked_up as looked_up
+from core.formats.network import Network
 from core.formats.options import Limits
 from core.formats.reading import TableReading
 from core.formats.records import text_column
@@ -39,15 +40,16 @@ class ReadPairs(NamedTuple):
     reading: TableReading
 
 
-def read_pairs(given: Any, ids: pl.Series, limits: Limits, sided: SidedIds | None) -> ReadPairs:
-    """The pairs that are `given` as a file's bytes or as JSON, within `limits`, among `ids` that may be `sided`."""
+def read_pairs(given: Any, network: Network, limits: Limits) -> ReadPairs:
+    """The pairs of nodes of `network` that are `given` as a file's bytes or as JSON, within `limits`."""
     notes: list[str] = []
     if isinstance(given, bytes) and detect(data := unpack(given, limits, notes=notes)) != "json":
         table = read_table(data, limits)
     else:
         table = _from_json(parse_json(data, limits) if isinstance(given, bytes) else given, limits)
     limits.check("edges", len(table), f"It has {len(table):,} rows")
-    return _matched(replace(table, notes=notes + table.notes), ids, sided)
+    headers = [network.reading.columns.get(end, "") for end in ("source", "target")]
+    return _matched(replace(table, notes=notes + table.notes), network.ids, SidedIds.of(network.graph), headers)
 
 
 def as_pairs(given: Any, graph: Graph) -> Ints:
@@ -55,9 +57,8 @@ def as_pairs(given: Any, graph: Graph) -> Ints:
     sided = SidedIds.of(graph)
     if is_frame(given):
         ids = pl.int_range(graph.node_count, eager=True) if graph.ids is None else pl.Series(map(str, graph.ids))
-        names = None if list(given.columns) == list(range(len(given.columns))) else list(map(str, given.columns))
-        table = _table(columns_of(given), "data frame", names or [""] * len(given.columns))
-        return _matched(table, ids, sided).ends if len(given) else np.empty((0, 2), np.int32)
+        table = _table(columns_of(given), "data frame", list(map(str, given.columns)))
+        return _matched(table, ids, sided, graph.side_names).ends if len(given) else np.empty((0, 2), np.int32)
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise InputError(f"It must be a list, an array or a data frame. {_FORMS}")
     rows = given.tolist() if isinstance(given, np.ndarray) else list(given)
@@ -67,10 +68,13 @@ def as_pairs(given: Any, graph: Graph) -> Ints:
     if sided and sided.prefixes and keys:
         columns = [pl.Series(map(str, keys[end::2])) for end in range(2)]
         keys = np.column_stack(_with_sides(columns, ["", ""], sided)).ravel().tolist()
+    places = {name: place for place, name in enumerate(range(graph.node_count) if graph.ids is None else graph.ids)}
     try:
-        ends = looked_up(keys, graph.node_count, graph.ids)
+        if not all(key in places for key in keys):  # a file's ids are text, so 7 and "7" are one node
+            places = {str(name): place for name, place in places.items()} | places
     except TypeError:  # a list where an id should be
         raise InputError(_FORMS) from None
+    ends = np.array([places[key] if key in places else places.get(str(key), ABSENT) for key in keys], np.int32)
     if (ends == ABSENT).any():
         raise InputError(_unknown(keys[(place := int(ends.argmin()))], f"in pair {place // 2 + 1}", ends))
     return ends.reshape(-1, 2)
@@ -88,21 +92,25 @@ def _from_json(document: Any, limits: Limits) -> Table:
         return _table([text_column([row.get(name) for row in document]) for name in names], "json", names)
     if table := as_table(document, limits):
         return table
+    if document == []:
+        raise InputError("The list is empty. Send at least one pair, or leave it out.")
     if isinstance(document, str):
         raise InputError(f"{document[:100]!r} is no table. To send a file with curl, put @ before its name.")
     raise InputError(f"It must be a table, or a list of pairs. {_FORMS}")
 
 
-def _matched(table: Table, ids: pl.Series, sided: SidedIds | None) -> ReadPairs:
+def _matched(table: Table, ids: pl.Series, sided: SidedIds | None, headers: Sequence[str]) -> ReadPairs:
+    """`headers` are those of the ends in the graph's own file."""
     if len(table.columns) < 2:
         raise InputError("It has one column, but a pair needs two, separated by a comma, tab, semicolon or space.")
     spellings = sided.spellings() if sided else ids
-    if table.names is None and _has_header(table, spellings):
+    is_bare = table.format == "json" and not words.named_ends([cell or "" for cell in table.first_row])
+    if table.names is None and not is_bare and _has_header(table, spellings, headers):
         table = table.with_header()
     table = without_later_headers(table).without_row_numbers()
     if not len(table):
         raise InputError("The table has a header but no pairs.")
-    places = _end_columns(table, spellings, sided)
+    places = _end_columns(table, spellings, headers)
     parts = dict(zip(("source", "target"), places, strict=True))
     given = pl.DataFrame({part: table.filled(place, part) for part, place in parts.items()})
     keys, notes = [], list(table.notes)
@@ -115,7 +123,10 @@ def _matched(table: Table, ids: pl.Series, sided: SidedIds | None) -> ReadPairs:
     ends = np.column_stack([locate(ids, column) for column in keys])
     if (ends == ABSENT).any():
         row, end = divmod(int(ends.argmin()), 2)
-        raise InputError(_unknown(str(given[row, end]), f"on line {table.lines[row]}", ends))
+        could_be_header = table.names is None and (ends[0] == ABSENT).all()
+        advice = " If that line is a header, call the columns source and target." * bool(could_be_header)
+        where = f"in pair {row + 1}" if table.format in ("json", "data frame") else f"on line {table.lines[row]}"
+        raise InputError(_unknown(str(given[row, end]), where, ends) + advice)
     if unused := [table.name_of(index) for index in range(len(table.columns)) if index not in places]:
         notes.append(f"Not used: {', '.join(unused[:20])}.")
     header = "The columns have no header." if table.names is None else "The columns are named by a header."
@@ -124,38 +135,46 @@ def _matched(table: Table, ids: pl.Series, sided: SidedIds | None) -> ReadPairs:
     return ReadPairs(ends, given.cast(pl.String), reading)
 
 
-def _node_share(cells: pl.Series, ids: pl.Series) -> float:
-    """The share of the first `cells` that are among the `ids`."""
-    top = cells.head(SAMPLE_ROWS).drop_nulls()
-    keys = as_in_graph(ids, spelled_as(ids, top))[0]
-    return np.count_nonzero(locate(ids, keys) != ABSENT) / max(min(len(cells), SAMPLE_ROWS), 1)
+def _node_count(cells: pl.Series, ids: pl.Series) -> int:
+    """How many of the first `cells` are among the `ids`."""
+    keys = as_in_graph(ids, spelled_as(ids, cells.head(SAMPLE_ROWS).drop_nulls()))[0]
+    return int(np.count_nonzero(locate(ids, keys) != ABSENT))
 
 
-def _has_header(table: Table, ids: pl.Series) -> bool:
-    """A first row with no node is a header, unless it could be a pair of unknown nodes, which must not go unnoticed."""
+def _has_header(table: Table, ids: pl.Series, headers: Sequence[str]) -> bool:
+    """A row without nodes is no header for that alone: a pair of unknown nodes must not go unnoticed."""
     row = table.first_row[:MOST_COLUMNS]
+    if row[0] is None:  # pandas leaves the corner empty
+        return len(row) > 2
     names = [cell or "" for cell in row]
-    if row[0] is None:
-        return len(row) > 2  # pandas leaves the corner empty
-    if _node_share(pl.Series(names), ids) * len(names) >= 1:
-        return bool(words.named_ends(names)) and _node_share(pl.Series(names), ids) * len(names) < 2
-    if words.named_ends(names) or words.look_like_names(row):
+    nodes, is_named = _node_count(pl.Series(names), ids), bool(_named_ends(names, headers))
+    if nodes or is_named:
+        return is_named and nodes < 2
+    if words.look_like_names(row) or all(map(is_role, names[:2])) or table.first_row_stands_out():
         return True
-    shapes = ids.head(SAMPLE_ROWS).cast(pl.String).str.replace_all(r"\d+", "0")
-    own = pl.Series(names[:2]).str.replace_all(r"\d+", "0")
-    return len(table) > 1 and not any(map(words.is_number, row[:2])) and not own.is_in(shapes.implode()).any()
+    if any(map(words.is_number, names[:2])):
+        return False
+    sample = ids.head(SAMPLE_ROWS).cast(pl.String)
+    has_no_digits = sample.str.contains(r"\d").all() and not pl.Series(names[:2]).str.contains(r"\d").any()
+    is_short = all(len(name) == 1 for name in names[:2]) and (sample.str.len_chars() > 1).all()
+    return bool(has_no_digits or is_short)
 
 
-def _end_columns(table: Table, ids: pl.Series, sided: SidedIds | None) -> list[int]:
-    """Those that are named as ends or as the sides, or else the first two that hold nodes."""
-    names = (table.names or [])[:MOST_COLUMNS]
-    if len(named := words.named_ends(names)) == 2:
-        return named
-    if sided and len(named := sided.side_columns(names)) == 2:
+def _named_ends(names: list[str], headers: Sequence[str]) -> list[int]:
+    """The places of the source and the target, if the `names` are the graph's own `headers` or the usual ones."""
+    plain, own = list(map(words.plain, names)), list(map(words.plain, headers))
+    if len(set(own) - {""}) == 2 and set(own) <= set(plain):
+        return list(map(plain.index, own))
+    return words.named_ends(names)
+
+
+def _end_columns(table: Table, ids: pl.Series, headers: Sequence[str]) -> list[int]:
+    """Those that are named as ends, or else the two that hold nodes."""
+    if named := _named_ends((table.names or [])[:MOST_COLUMNS], headers):
         return named
     if len(table.columns) == 2:
         return [0, 1]
-    shares = [_node_share(column, ids) for column in table.columns[:MOST_COLUMNS]]
+    shares = [_node_count(column, ids) / min(len(table), SAMPLE_ROWS) for column in table.columns[:MOST_COLUMNS]]
     fitting = [index for index, share in enumerate(shares) if share > 0.5]
     if len(fitting) <= 2:
         return sorted(np.argsort(np.negative(shares), kind="stable")[:2].tolist())
@@ -184,7 +203,7 @@ def _with_sides(columns: list[pl.Series], names: list[str], sided: SidedIds) -> 
 
 
 def _unknown(key: Any, where: str, ends: Ints) -> str:
-    count = np.count_nonzero(ends == ABSENT)
+    count = int(np.count_nonzero(ends == ABSENT))
     others = f", nor are {count - 1:,} more of its ids" * (count > 1)
     return (
         f"{repr(key)[:100]} {where} is not a node of the graph{others}. "

@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 
 from core.fitting.meaning import Weights
 from core.formats.pairs import read_pairs
-from core.formats.sided_ids import SidedIds
 from core.tasks.links.task import DEFAULT_TOP, MOST_TOP, Conclusion, Link, check_request, links_memory, predict
 from core.things.errors import blame
 from worker.arrayfile import Bundle, pack_frame, unpack_frame
@@ -75,7 +74,7 @@ def plan(request: LinksRequest, submission: Submission) -> Plan:
     check_request(graph, request.top, request.weights)
     if request.pairs is not None:
         with blame("pairs"):
-            pairs = read_pairs(content(request.pairs), network.ids, submission.settings.limits, SidedIds.of(graph))
+            pairs = read_pairs(content(request.pairs), network, submission.settings.limits)
         inputs.arrays.update(ends=pairs.ends, given=pack_frame(pairs.given))
         show_reading(inputs, "pairs", pairs.reading)
         count = len(pairs.ends)

@@ -4,6 +4,7 @@ Every pair belongs to one half, and each half has trees that learnt from the oth
 trees that never saw it, with a block model that was fitted while it was hidden, if its tenth ever was.
 """
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,9 +13,10 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from core.tasks.links.blocks import LEVELS, Level, rates
+from core.tasks.links.blocks import Level, rates
 from core.tasks.links.features import Features, degree_product, features_of
 from core.tasks.links.folds import TENTHS, Examples, Fold, lots
+from core.tasks.links.levels import LEVELS
 from core.tasks.links.noise import ALL_DRAWS, noise_rate
 from core.tasks.links.ties import Layer, Pairs, Ties
 from core.tasks.links.trees import Trees
@@ -71,18 +73,25 @@ class Blend:
         """For each of the oriented `pairs`, of a hidden link against an absent pair that looks the same.
 
         A link is scored as if it were absent. With `all_as_links`, the others get no more trees and folds than it does.
-        Once the time of `control` is up, the batches after the first are scored by their degrees alone.
+        Once the time of `control` is up, the pairs after the first batch are left out, so the result may be shorter.
         """
         found = np.empty(pairs.size)
         for start in range(0, pairs.size, BATCH):
             if start and control.expired():
-                rest = degree_product(self.ties, pairs.at(slice(start, None)))
-                found[start:] = np.log(noise_rate(self.ties, rest, 0) / ALL_DRAWS)
+                found = found[:start]
                 break
             batch = pairs.at(slice(start, start + BATCH))
             is_strict = self.ties.has(batch) | all_as_links
             found[start : start + BATCH] = self._blended(batch, self._features(batch, is_strict), is_strict)
-        return found + np.log(max(self.ties.links.size, 1) / (TENTHS - 1))
+        return found + self._log_missing
+
+    def by_degrees(self, pairs: Pairs) -> Floats:
+        """Log-odds for `pairs` that there was no time for."""
+        return np.log(noise_rate(self.ties, degree_product(self.ties, pairs), 0) / ALL_DRAWS) + self._log_missing
+
+    @property
+    def _log_missing(self) -> float:
+        return math.log(self.ties.links.size / (TENTHS - 1))
 
     def of_examples(self, examples: Examples) -> Floats:
         """The log-odds of a fold's `examples`, less a constant, by the trees that never saw them."""

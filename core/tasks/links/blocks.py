@@ -1,4 +1,4 @@
-"""What a degree-corrected block model expects of a pair, at three levels of the ladder.
+"""What a degree-corrected block model expects of a pair.
 
 Block ab has m edges, where the degrees alone would give it w. Its rate is ω_ab = (m + α) / (w + α). A pair's rate is
 Σ_ab ψ_a ψ'_b ω_ab, where ψ holds an end's probabilities given its neighbours' groups, without the other end:
@@ -14,18 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from core.fitting.blockstate import BlockState, Setting
-from core.fitting.meaning import Weights, interpret
 from core.kernels.compiled import int64, kernel
 from core.kernels.gather import Rows
-from core.searching.ladder import descend, small_communities, step_down
 from core.tasks.links.ties import Pairs, Ties
 from core.tasks.links.walks import NOWHERE, length_of, place_of, sample_of
 from core.things.arrays import Array, Floats, Ints
-from core.things.control import Control
 
-LEVELS = 3  # fine, best and coarse
-APART = 3  # the factor between their numbers of groups
 PRIOR_EDGES = 0.5  # α
 SURE_DEGREE = 8  # with more neighbours, one edge seldom decides a node's group
 CANDIDATES = 5
@@ -43,39 +37,20 @@ class Level(NamedTuple):
     side: Ints  # of each group. All zero without sides
 
 
-def fit_levels(ties: Ties, weights: Weights, rng: np.random.Generator, control: Control) -> list[Level]:
-    """The rung of highest evidence for `ties` and their `weights`, with a finer one before and a coarser one after.
-
-    `rng` makes the draws, and `control` can cut the ladder short.
-    """
-    if not ties.graph.edge_count or control.expired():
-        return [one_group(ties)] * LEVELS
-    setting = Setting(interpret(ties.graph, weights, keep_hubs=True).graph, True, rng, control)
-    if control.expired():
-        return [one_group(ties)] * LEVELS
-    communities = small_communities(setting)
-    if control.expired():
-        return [_level(ties, communities.state.assignment)] * LEVELS
-    peaks = descend(setting, communities)
-    best: BlockState = peaks.best.state
-    if control.expired():
-        return [_level(ties, best.assignment)] * LEVELS
-    fine = min(peaks.tried, key=lambda rung: abs(np.log(rung.groups / best.groups / APART))).state
-    coarse = step_down(best, "description", max(best.groups // APART, ties.graph.fewest_groups))
-    return [_level(ties, state.assignment) for state in (fine, best, coarse)]
-
-
 def one_group(ties: Ties) -> Level:
     """The model of `ties` that knows only their degrees and sides."""
     side = ties.graph.side
-    return _level(ties, np.zeros(ties.graph.node_count, np.int32) if side is None else np.maximum(side, 0))
+    return level_of(ties, np.zeros(ties.graph.node_count, np.int32) if side is None else np.maximum(side, 0))
 
 
-def _level(ties: Ties, assignment: Ints) -> Level:
+def level_of(ties: Ties, assignment: Ints) -> Level:
+    """The blocks of `ties`, given each node's `assignment`."""
     graph, groups = ties.graph, int(assignment.max()) + 1
     group = np.where(np.diff(ties.neighbours.offsets) > 0, assignment, NO_GROUP).astype(np.int32)
-    blocks = group[ties.links.source], group[ties.links.target]
-    edges = sparse.csr_array((np.ones(ties.links.size, np.float32), blocks), shape=(groups, groups))
+    blocks, counts = np.unique(
+        group[ties.links.source] * np.int64(groups) + group[ties.links.target], return_counts=True
+    )
+    edges = sparse.csr_array((counts.astype(np.float32), np.divmod(blocks, groups)), shape=(groups, groups))
     edges = edges if graph.directed else edges + edges.T
     edges.sort_indices()
     side, out, into = np.zeros(groups, np.int8), edges.sum(axis=1, dtype=float), edges.sum(axis=0, dtype=float)
@@ -182,7 +157,10 @@ def likeliest_pairs(level: Level, ties: Ties, count: int) -> Pairs:
     best = rate * sending[starts[sender]] * receiving[starts[receiver]] * (ties.graph.directed | (sender <= receiver))
     blocks = np.flatnonzero(best) if len(best) <= count else np.argpartition(-best, count)[:count]
     heap = list(
-        zip(*(part.tolist() for part in (-best[blocks], blocks, starts[sender[blocks]], starts[receiver[blocks]])), strict=True)
+        zip(
+            *(part.tolist() for part in (-best[blocks], blocks, starts[sender[blocks]], starts[receiver[blocks]])),
+            strict=True,
+        )
     )
     heapq.heapify(heap)
     found: list[tuple[int, int]] = []

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from core.fitting.meaning import Weights
-from core.tasks.links.blocks import Level, fit_levels, rates
+from core.tasks.links.blocks import Level, rates
 from core.tasks.links.features import Features, features_of
+from core.tasks.links.levels import fit_levels
 from core.tasks.links.noise import noise_pairs
 from core.tasks.links.ties import Pairs, Ties
 from core.things.arrays import Ints
@@ -62,10 +63,10 @@ def hide(ties: Ties, tenth: int, weights: Weights, seed: int, ladder: Control, c
     """
     graph, rng = ties.graph, np.random.default_rng([seed, tenth])
     ends = ties.oriented(Pairs.of(graph.source, graph.target))
-    rest = Ties(replace(graph, edges=graph.edges[lots(ends, seed, TENTHS) != tenth]), ties.weighted)
-    hidden = ties.links.at(lots(ties.links, seed, TENTHS) == tenth)
+    is_hidden = lots(ends, seed, TENTHS) == tenth
+    rest, hidden = Ties(replace(graph, edges=graph.edges[~is_hidden]), ties.weighted), ends.at(is_hidden).distinct()
     hidden = hidden.at(rng.permutation(hidden.size)[:MOST_HIDDEN])
-    if control.expired() or not rest.links.size:
+    if control.expired() or not len(rest.neighbours.entries):
         return None
     levels = fit_levels(rest, weights, rng, ladder)
     if control.expired():

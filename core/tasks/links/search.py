@@ -13,7 +13,7 @@ from core.tasks.links.walks import nearest, shared_neighbours
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 
-FEWEST_CANDIDATES = 2000  # from each source
+FEWEST_CANDIDATES = 3000  # from each source
 CANDIDATES_FOR_EACH = 5  # from each source, for each pair that is asked for
 ALL_PAIRS_UP_TO = 5  # times the candidates of one source
 ROUNDS = 2  # of looking round the best so far
@@ -63,8 +63,14 @@ def missing_links(blend: Blend, top: int, rng: np.random.Generator, control: Con
         fresh = ties.absent(Pairs.joined(candidates, candidates.turned()) if ties.graph.directed else candidates)
         keys, first = np.unique(fresh.keys, return_index=True)
         fresh, seen = fresh.at(np.sort(first[~np.isin(keys, seen)])), np.r_[seen, keys]
-        best = best.with_more(fresh, blend.log_odds(fresh, control), count)
+        best = best.with_more(*_scored(blend, fresh, control), count)
     return Ranked.best(*best, top)
+
+
+def _scored(blend: Blend, pairs: Pairs, control: Control) -> tuple[Pairs, Floats]:
+    """As many of the `pairs` as there is time for, and their log-odds."""
+    log_odds = blend.log_odds(pairs, control)
+    return pairs.at(slice(len(log_odds))), log_odds
 
 
 def _crossed(first: Ints, second: Ints) -> Pairs:
@@ -85,7 +91,7 @@ def _first_candidates(blend: Blend, count: int, rng: np.random.Generator, contro
 def _near(ties: Ties, nodes: Ints, count: int, control: Control) -> Pairs:
     """From these `nodes`, the `count` pairs with most walks of two steps, and as many of three."""
     budget = int(np.clip(NEAREST_WORK // len(nodes), LEAST_BUDGET, BUDGET))
-    each, step, best = -(-2 * count // len(nodes)) + 1, BATCH * LEAST_BUDGET * 4 // budget, [_NONE, _NONE]
+    each, step, best = -(-2 * count // len(nodes)) + 1, BATCH * LEAST_BUDGET // budget, [_NONE, _NONE]
     for start in range(0, len(nodes), step):
         if start and control.expired():
             break
@@ -110,8 +116,8 @@ def _round_the_best(ties: Ties, best: Ranked, count: int, control: Control) -> P
 def suspicious_links(blend: Blend, top: int, control: Control) -> Ranked:
     """The `top` links with the lowest log-odds of `blend`, as far as the time of `control` allows."""
     links = _screened(blend, blend.ties.links, max(ALL_LINKS_UP_TO, CANDIDATES_FOR_EACH * top), -1, control)
-    links = links.at(slice(BATCH if control.expired() else None))
-    worst = Ranked.best(links, -blend.log_odds(links, control), top)
+    links, log_odds = _scored(blend, links, control)
+    worst = Ranked.best(links, -log_odds, top)
     return Ranked(worst.pairs, -worst.values)
 
 
@@ -120,7 +126,7 @@ def _screened(blend: Blend, pairs: Pairs, count: int, sign: int, control: Contro
     ties, every, best = blend.ties, blend.ties.neighbours, _NONE
     if pairs.size <= count:
         return pairs
-    for start in range(0, pairs.size, step := 8 * BATCH):
+    for start in range(0, pairs.size, step := 2 * BATCH):
         if start and control.expired():
             break
         batch = pairs.at(slice(start, start + step))

@@ -1,5 +1,6 @@
 """Predict missing links, and find the links that look wrong."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,7 +24,8 @@ from core.things.options import check_choice, check_positive, check_whole
 
 Conclusion = Literal["predictable", "degrees_only", "unknown"]
 DEFAULT_TOP, MOST_TOP = 100, 100_000
-LADDER_SHARE = 0.4  # of a time limit
+BLOCKS_SHARE = 0.4  # of a time limit, for the block models
+FIRST_STEPS = 5  # a layout and the first groups take about so many times as long as a list of neighbours
 _LEARNING_MEMORY = 200 << 20  # scikit-learn, the examples and the batches
 
 
@@ -131,7 +133,9 @@ def links_memory(graph: Graph, pair_count: int, top: int, weights: Weights) -> i
     """A bound on the peak bytes for `graph` with its `weights`, so many pairs as `pair_count`, and this `top`."""
     layers = 2 * (graph.weight is not None) + (graph.label is not None) + graph.directed
     own = (40 + 40 * layers) * graph.edge_count + (100 + 16 * MOST_LABELS * bool(layers)) * graph.node_count
-    return ladder_memory(graph) + weights_memory(graph, weights) + own + 150 * pair_count + 3000 * top + _LEARNING_MEMORY
+    return (
+        ladder_memory(graph) + weights_memory(graph, weights) + own + 150 * pair_count + 3000 * top + _LEARNING_MEMORY
+    )
 
 
 def predict(
@@ -144,7 +148,7 @@ def predict(
     if graph.weight is not None and not graph.weight.all():  # stored format 1 holds edges of weight zero
         graph = graph.with_edges(graph.edges, graph.edge_labels, graph.directed)
     ties, rng = Ties(graph, weighted=weights != "ignore"), np.random.default_rng(seed)
-    ladder = Control.of_call(control.quiet(), time_limit and LADDER_SHARE * time_limit)
+    ladder = _time_for_blocks(ties, time_limit, control)
     scores, linked, notes = None, None, list[str]()
     with reproducible():
         folds = _folds(ties, weights, seed, ladder, control)
@@ -166,6 +170,18 @@ def predict(
     return Prediction(missing, suspicious, scores, linked, *figures, *verdict, notes, not cut_short)
 
 
+def _time_for_blocks(ties: Ties, time_limit: float | None, control: Control) -> Control:
+    """A share of the time. None at all if the first steps, which cannot be cut short, would take longer than that."""
+    control.report("listing neighbours", 0.02)
+    start = time.monotonic()
+    _ = ties.neighbours
+    first_steps = FIRST_STEPS * (time.monotonic() - start)
+    if time_limit is None:
+        return control.quiet()
+    share = BLOCKS_SHARE * time_limit
+    return Control(0) if first_steps > share else Control.of_call(control.quiet(), share)
+
+
 def _folds(ties: Ties, weights: Weights, seed: int, ladder: Control, control: Control) -> list[Fold]:
     folds, count = list[Fold](), fold_count(ties)
     for tenth in range(count):
@@ -179,13 +195,18 @@ def _folds(ties: Ties, weights: Weights, seed: int, ladder: Control, control: Co
 
 
 def _scored(blend: Blend, pairs: Pairs, control: Control) -> tuple[Floats, Array, list[str]]:
-    """Each pair's score, whether it is a link, and a note on those that cannot be."""
+    """Each pair's score, whether it is a link, and notes on those that the blend did not score."""
     ties, scores = blend.ties, np.zeros(pairs.size)
     can_link = ties.can_link(pairs)
-    scores[can_link] = chance(blend.log_odds(ties.oriented(pairs.at(can_link)), control))
-    kind = "a node to itself" if ties.graph.side is None else "nodes of one side"
-    count = np.count_nonzero(~can_link)
-    return scores, ties.has(pairs), [f"{count:,} of the pairs join {kind}, and so have the score 0."] * bool(count)
+    possible, notes = ties.oriented(pairs.at(can_link)), list[str]()
+    in_time = blend.log_odds(possible, control)
+    scores[can_link] = chance(np.r_[in_time, blend.by_degrees(possible.at(slice(len(in_time), None)))])
+    if count := pairs.size - possible.size:
+        kind = "a node to itself" if ties.graph.side is None else "nodes of one side"
+        notes.append(f"{count:,} of the pairs join {kind}, and so have the score 0.")
+    if count := possible.size - len(in_time):
+        notes.append(f"For lack of time, the last {count:,} pairs were scored by their degrees alone.")
+    return scores, ties.has(pairs), notes
 
 
 def _named(graph: Graph, ranked: Ranked) -> list[Link]:

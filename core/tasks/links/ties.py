@@ -47,6 +47,10 @@ class Pairs(NamedTuple):
         """The `chosen` ones."""
         return Pairs.of(self.source[chosen], self.target[chosen])
 
+    def distinct(self) -> "Pairs":
+        """Without the repeats that stand side by side, as those of a pair's several labels do."""
+        return self.at(np.diff(self.keys, prepend=-1) != 0)
+
     def turned(self, chosen: Array | bool = True) -> "Pairs":
         """With the `chosen` ones from target to source."""
         return Pairs.of(np.where(chosen, self.target, self.source), np.where(chosen, self.source, self.target))
@@ -71,7 +75,7 @@ class Ties:
         """Each once, and `oriented`."""
         ends = Pairs.of(self.graph.source, self.graph.target)
         if self.graph.label is not None:
-            ends = ends.at(np.diff(ends.keys, prepend=-1) != 0)
+            ends = ends.distinct()
         return ends if self.graph.side is None else self.oriented(ends)
 
     @cached_property

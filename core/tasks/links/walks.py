@@ -166,7 +166,7 @@ def _bridged(rows: Rows, near: Reach, count: int, far: Reach, budget: int, salt:
     """As `_overlap`, of five steps."""
     five, step = 0.0, count * FAN // budget + 1
     most = budget * step // max(count, 1)
-    for place in range(0, count, step):
+    for place in range(drawn(mixed(salt), step)[1], count, step):
         weight = near.weight[np.uint32(near.nodes[place])]
         if weight:
             five += step * weight * _arriving(rows, int64(near.nodes[place]), most, salt, far)
@@ -185,7 +185,10 @@ def _count_walks(rows: Rows, source: Ints, target: Ints, budget: int, one: Reach
         at_v, at_u = _arriving(rows, v, 4 * budget, u, one), _arriving(rows, u, 4 * budget, v, other)
         found[0, pair] = trust_u * at_v + (1 - trust_u) * at_u
         near, count, far = (one, from_u, other) if from_u <= from_v else (other, from_v, one)
-        found[1, pair], found[2, pair] = _overlap(rows, near, count, far), _bridged(rows, near, count, far, budget, u + v)
+        found[1, pair], found[2, pair] = (
+            _overlap(rows, near, count, far),
+            _bridged(rows, near, count, far, budget, u + v),
+        )
         found[3, pair], found[4, pair] = walks_u, walks_v
         found[5, pair], found[6, pair] = _arriving(rows, u, budget, v, one), _arriving(rows, v, budget, u, other)
         _clear(one, from_u)
@@ -216,7 +219,9 @@ def _keep_heaviest(rows: Rows, node: int, reach: Reach, count: int, others: Ints
 
 
 @kernel(allocates=False)
-def _find_nearest(rows: Rows, nodes: Ints, budget: int, two: Reach, three: Reach, others: Ints, weights: Floats) -> None:
+def _find_nearest(
+    rows: Rows, nodes: Ints, budget: int, two: Reach, three: Reach, others: Ints, weights: Floats
+) -> None:
     for place in range(len(nodes)):
         node = int64(nodes[place])
         count, onward = _two_steps(rows, node, node, budget, two)[0], int64(0)
