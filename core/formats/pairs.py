@@ -53,7 +53,7 @@ def read_pairs(given: Any, network: Network, limits: Limits) -> ReadPairs:
 
 
 def as_pairs(given: Any, graph: Graph) -> Ints:
-    """Pairs × (source, target) as node numbers of `graph`, from the list, array or data frame of ids that is `given`."""
+    """Pairs × (source, target) as node numbers of `graph`, from the `given` list, array or data frame of ids."""
     sided = SidedIds.of(graph)
     if is_frame(given):
         ids = pl.int_range(graph.node_count, eager=True) if graph.ids is None else pl.Series(map(str, graph.ids))
@@ -204,7 +204,7 @@ def _with_sides(columns: list[pl.Series], names: list[str], sided: SidedIds) -> 
 
 def _unknown(key: Any, where: str, ends: Ints) -> str:
     count = int(np.count_nonzero(ends == ABSENT))
-    others = f", nor are {count - 1:,} more of its ids" * (count > 1)
+    others = f" (one of {count:,} such cells)" * (count > 1)
     return (
         f"{repr(key)[:100]} {where} is not a node of the graph{others}. "
         "Correct or remove it, or add it to the graph as a node without edges (`nodes`)."

@@ -25,7 +25,7 @@ from core.things.control import Control
 
 AVERAGED_FOLDS = 3  # whose block models an absent pair hears
 FEWEST_HIDDEN = 10  # links in each half, to learn from
-BATCH = 16_384  # pairs between two looks at the clock
+BATCH = 8192  # pairs between two looks at the clock
 _BEND = 4
 _PIECE = 2048  # pairs for one thread
 
@@ -87,7 +87,8 @@ class Blend:
 
     def by_degrees(self, pairs: Pairs) -> Floats:
         """Log-odds for `pairs` that there was no time for."""
-        return np.log(noise_rate(self.ties, degree_product(self.ties, pairs), 0) / ALL_DRAWS) + self._log_missing
+        noise = noise_rate(self.ties, degree_product(self.ties, pairs), 0)
+        return np.asarray(np.log(noise / ALL_DRAWS) + self._log_missing)
 
     @property
     def _log_missing(self) -> float:

@@ -68,7 +68,7 @@ def _as_links_can_be_missing(ties: Ties, links: Pairs, rng: np.random.Generator)
     Were a tenth of all links missing, there would be a node without links for every nine that have one.
     """
     degrees = np.diff(ties.neighbours.offsets)
-    share = (TENTHS - 1) * np.count_nonzero(degrees == 0) / max(np.count_nonzero(degrees == 1), 1)
+    share = (TENTHS - 1) * np.count_nonzero(degrees == 0) / max(int(np.count_nonzero(degrees == 1)), 1)
     is_only = np.minimum(*(lengths(ties.neighbours, end) for end in links)) == 1
     if ties.graph.directed:
         is_only &= ~ties.has(links.turned())

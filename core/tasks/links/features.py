@@ -43,7 +43,7 @@ def features_of(ties: Ties, layers: Sequence[Layer], pairs: Pairs, log_rates: Fl
     allocation, adamic_adar, _ = shared_neighbours(every, every, every, *pairs, BUDGET)
     walks, both = count_walks(every, *pairs, BUDGET), np.maximum(degrees, 0.5).prod(axis=0)
     product = degree_product(ties, pairs)
-    of_ends = [degrees, walks.onward / np.maximum(degrees, 1), walks.closed / np.maximum(degrees, 1)]
+    of_ends: list[Floats] = [degrees, walks.onward / np.maximum(degrees, 1), walks.closed / np.maximum(degrees, 1)]
     of_pair = [product, allocation, adamic_adar, allocation / both, walks.between[0], *walks.between / both]
     of_pair += [*log_rates, np.log(product) + log_rates.mean(axis=0)]
     for rows, totals in layers:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from core.fitting.blockstate import Setting
+from core.fitting.blockstate import BlockState, Setting
 from core.fitting.learning import Schedule
 from core.fitting.meaning import Weights, interpret
 from core.searching.climb import Effort
@@ -18,6 +18,7 @@ from core.things.arrays import Ints
 from core.things.control import Control
 
 LEVELS = 3
+LADDER_UP_TO = 1_000_000  # edges. Beyond, the ladder would take most of the time, so communities do if there are any
 APART = 3  # the factor between the numbers of groups of two levels of the ladder
 
 
@@ -27,7 +28,7 @@ def fit_levels(ties: Ties, weights: Weights, rng: np.random.Generator, control: 
     if not control.expired():
         setting = Setting(interpret(ties.graph, weights, keep_hubs=True).graph, True, rng, control)
         found = [] if control.expired() else _partitions(setting)
-    levels = [level_of(ties, assignment) for assignment in (found[-1:] if control.expired() else found)]
+    levels = [level_of(ties, assignment) for assignment in (found[:1] if control.expired() else found)]
     levels = levels or [one_group(ties)]
     return [levels[0], levels[len(levels) // 2], levels[-1]]
 
@@ -40,6 +41,8 @@ def _partitions(setting: Setting) -> list[Ints]:
     communities = small_communities(setting)
     if control.expired():
         return [communities.state.assignment]
+    if graph.edge_count > LADDER_UP_TO and communities.evidence > 0:
+        return _joined_communities(communities.state)
     peaks = descend(setting, communities)
     best = peaks.best.state
     if control.expired():
@@ -49,6 +52,14 @@ def _partitions(setting: Setting) -> list[Ints]:
         return [fine.assignment, *_searched(setting, scorer, FEW_GROUPS)]
     coarse = step_down(best, "description", max(best.groups // APART, graph.fewest_groups))
     return [state.assignment for state in (fine, best, coarse)]
+
+
+def _joined_communities(state: BlockState) -> list[Ints]:
+    found = [state.assignment]
+    while len(found) < LEVELS and not state.setting.control.expired():
+        state = step_down(state, "communities", max(state.groups // APART, state.setting.graph.fewest_groups))
+        found.append(state.assignment)
+    return found
 
 
 def _searched(setting: Setting, scorer: Scorer, max_groups: int) -> list[Ints]:

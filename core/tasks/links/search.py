@@ -7,7 +7,7 @@ import numpy as np
 from core.tasks.links.blend import BATCH, Blend
 from core.tasks.links.blocks import likeliest_pairs, one_group
 from core.tasks.links.features import BUDGET, degree_product
-from core.tasks.links.noise import noise_pairs, noise_rate
+from core.tasks.links.noise import noise_pairs
 from core.tasks.links.ties import Pairs, Ties
 from core.tasks.links.walks import nearest, shared_neighbours
 from core.things.arrays import Floats, Ints
@@ -21,6 +21,7 @@ NEAREST_WORK = 1 << 24  # nodes × budget
 LEAST_BUDGET = 16
 ALL_LINKS_UP_TO = 50_000
 _SCREEN_BUDGET = 32
+_LATE_PAIRS = 2000  # that are scored although the time is up, so that there is a list
 
 
 class Ranked(NamedTuple):
@@ -69,7 +70,7 @@ def missing_links(blend: Blend, top: int, rng: np.random.Generator, control: Con
 
 def _scored(blend: Blend, pairs: Pairs, control: Control) -> tuple[Pairs, Floats]:
     """As many of the `pairs` as there is time for, and their log-odds."""
-    log_odds = blend.log_odds(pairs, control)
+    log_odds = blend.log_odds(pairs.at(slice(_LATE_PAIRS if control.expired() else None)), control)
     return pairs.at(slice(len(log_odds))), log_odds
 
 
@@ -126,7 +127,7 @@ def _screened(blend: Blend, pairs: Pairs, count: int, sign: int, control: Contro
     ties, every, best = blend.ties, blend.ties.neighbours, _NONE
     if pairs.size <= count:
         return pairs
-    for start in range(0, pairs.size, step := 2 * BATCH):
+    for start in range(0, pairs.size, step := 4 * BATCH):
         if start and control.expired():
             break
         batch = pairs.at(slice(start, start + step))

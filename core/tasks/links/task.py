@@ -25,7 +25,7 @@ from core.things.options import check_choice, check_positive, check_whole
 Conclusion = Literal["predictable", "degrees_only", "unknown"]
 DEFAULT_TOP, MOST_TOP = 100, 100_000
 BLOCKS_SHARE = 0.4  # of a time limit, for the block models
-FIRST_STEPS = 5  # a layout and the first groups take about so many times as long as a list of neighbours
+FIRST_STEPS = 20  # a layout and the first groups take about so many times as long as a list of neighbours
 _LEARNING_MEMORY = 200 << 20  # scikit-learn, the examples and the batches
 
 
@@ -155,7 +155,7 @@ def predict(
         control.report("learning from hidden links", 0.5)
         blend = Blend.learnt(ties, seed, folds, control)
         control.report("checking on hidden links", 0.6)
-        checked = check(blend, folds, rng, control)
+        checked, is_late = check(blend, folds, rng, control), control.cut_short or ladder.cut_short
         if ends is not None:
             control.report("scoring the pairs", 0.65)
             scores, linked, notes = _scored(blend, Pairs.of(*ends.T), control)
@@ -165,9 +165,20 @@ def predict(
         suspicious = _named(graph, suspicious_links(blend, top, control)) if top else []
     if cut_short := control.cut_short or ladder.cut_short:
         notes.append("The time limit cut the work short, so some scores are rougher, and the lists may miss pairs.")
-    figures = (checked.auc, checked.interval, checked.degree_auc) if checked else (None, None, None)
-    verdict = _verdict(checked, blend, control.cut_short)
-    return Prediction(missing, suspicious, scores, linked, *figures, *verdict, notes, not cut_short)
+    conclusion, explanation = _verdict(checked, blend, is_late)
+    return Prediction(
+        missing,
+        suspicious,
+        scores,
+        linked,
+        estimated_auc=checked.auc if checked else None,
+        estimated_auc_interval=checked.interval if checked else None,
+        degree_auc=checked.degree_auc if checked else None,
+        conclusion=conclusion,
+        explanation=explanation,
+        notes=notes,
+        converged=not cut_short,
+    )
 
 
 def _time_for_blocks(ties: Ties, time_limit: float | None, control: Control) -> Control:

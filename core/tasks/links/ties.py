@@ -95,7 +95,7 @@ class Ties:
 
     @cached_property
     def alternating(self) -> Rows:
-        """With each node twice, as sender i and as receiver N + i. Walks here go with and against the edges by turns."""
+        """Each node twice, as sender i and as receiver N + i. Walks here go with and against the edges by turns."""
         offsets = np.r_[self.out.offsets, self.out.offsets[-1] + self.into.offsets[1:]]
         return Rows(offsets, np.r_[self.out.entries + np.int32(self.graph.node_count), self.into.entries])
 
