@@ -153,7 +153,7 @@ def test_labels_reveal_groups_below_the_threshold_and_none_in_noise():
 
 def test_known_labels_that_were_fitted_to_noise_show_no_groups():
     noise = planted(500, [[6]], 1)[0]
-    fitted = infer(noise, 2)
+    fitted = infer(noise, 2, model=Model.symmetric(2, 6, 0.1))
     assert infer(noise, known=fitted).detectability.conclusion == "none_found"
     assert "If they came from these edges" in infer(noise, known=fitted.assignment).detectability.explanation
 
