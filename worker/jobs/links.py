@@ -18,7 +18,7 @@ from worker.jobs.labels import show_reading
 
 INLINE_PAIRS = 10_000
 LISTED = 20  # of each list, in the report
-PAIR_WORK, EDGE_WORK = 10, 100  # what each costs, as a fit of this many groups does for an edge
+PAIR_WORK, EDGE_WORK = 10, 30  # what each costs, as a fit of this many groups does for an edge
 SCORE = "A score is the chance that the pair is a missing link, if a tenth of all links are missing at random."
 HEADLINES: dict[Conclusion, str] = {
     "predictable": "Missing links can be predicted",
