@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import HAS_PUBLISHED, LEFT_OUT, duration, peak_of_job, serving, store, timed_job
-from core.api import as_graph
 from core.tasks.links.task import DEFAULT_TOP, links_memory
 from tests import hidden, reference
 from tests.families import many_groups
@@ -54,11 +53,11 @@ def table():
 
 
 def million():
-    edges, truth = many_groups(10**6, 1)
+    graph, truth = many_groups(10**6, 1)
     with serving() as server:
-        stored = store(server.http, edges, truth)
+        stored = store(server.http, edges_of(graph), truth)
         seconds, job, peak = peak_of_job(server, "links", graph=stored)
-    graph, result = as_graph(edges), job["result"]
+    result = job["result"]
     within = np.mean([truth[int(link["source"])] == truth[int(link["target"])] for link in result["missing"]])
     yield {
         "graph": f"1M nodes, {graph.edge_count / 1e6:.1f}M edges, {truth.max() + 1:,} groups",
