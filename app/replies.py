@@ -1,7 +1,8 @@
 """Jobs, pages and downloads as they are sent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -11,8 +12,9 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from worker.database import Row
-from worker.errors import Problem
+from worker.errors import DATABASE_AWAY, Problem
 from worker.jobs import KINDS
+from worker.line import queue_positions
 from worker.store import Status, Store
 from worker.summary import JobReading
 
@@ -39,6 +41,9 @@ class Job(BaseModel, Generic[Result]):
     created_at: datetime
     request: dict[str, Any] = Field(description="With its defaults filled in, and its graph as a stored graph's id.")
     reading: JobReading | None = Field(description="Null without a graph, and in jobs of release 0.1.")
+    queue_position: int | None = Field(
+        description="While it is queued: 1 if it is next in its lane. Users take turns, so it can also rise."
+    )
     progress: Progress
     result: Result | None = Field(description="Null until the job has succeeded, and in lists and events.")
     error: Problem | None
@@ -63,7 +68,7 @@ def has_nodes(job: Row) -> bool:
     return KINDS[job.kind].has_nodes
 
 
-def job_fields(job: Row) -> dict[str, Any]:
+def job_fields(job: Row, queue_position: int | None = None) -> dict[str, Any]:
     """A job without its result."""
     here = f"/v1/jobs/{job.id}"
     links = {"self": here, "events": f"{here}/events", "cancel": f"{here}/cancel"}
@@ -80,6 +85,7 @@ def job_fields(job: Row) -> dict[str, Any]:
         "created_at": datetime.fromtimestamp(job.created_at, UTC),
         "request": orjson.Fragment(job.request),
         "reading": job.reading and orjson.Fragment(job.reading),
+        "queue_position": queue_position,
         "progress": {"stage": job.stage, "fraction": round(job.fraction, 3)},
         "result": None,
         "error": job.error and orjson.Fragment(job.error),
@@ -92,9 +98,17 @@ def job_fields(job: Row) -> dict[str, Any]:
     }
 
 
+def fields_in_line(store: Store, jobs: Sequence[Row]) -> list[dict[str, Any]]:
+    """Jobs without their results, and with their places in the queue. This belongs in a thread."""
+    positions: Sequence[int | None] = [None] * len(jobs)
+    with suppress(*DATABASE_AWAY):  # a job is accepted, so its sender must not hear of a failure
+        positions = queue_positions(store.engine, jobs)
+    return list(map(job_fields, jobs, positions))
+
+
 def job_reply(store: Store, job: Row, status: int = 200) -> Response:
     """This reads a file, so it belongs in a thread."""
-    fields = job_fields(job)
+    (fields,) = fields_in_line(store, [job])
     if job.result:
         result = orjson.loads(job.result)
         if has_nodes(job) and result["node_count"] <= INLINE_NODES:
@@ -129,11 +143,13 @@ class _Paging:
 
 
 async def _wait(
+    request: Request,
     prefer: Annotated[
-        list[str] | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
+        str | None, Header(description="`wait=N` seconds for the job to end, or `respond-async` for none.")
     ] = None,
 ) -> float | None:
-    text = ",".join(prefer or ()).lower()
+    """`prefer` is declared as one string, which generated clients can send. It holds only the first of several."""
+    text = ",".join(request.headers.getlist("prefer")).lower()
     if asked := re.search(r'\bwait\s*=\s*"?([0-9]+(\.[0-9]+)?)', text):
         return min(float(asked[1]), MAX_WAIT)
     return 0 if "respond-async" in text else None

@@ -48,9 +48,8 @@ class Process:
         return self.popen.wait(30)
 
     def workers(self):
-        return [
-            child for child in psutil.Process(self.popen.pid).children() if "spawn_main" in " ".join(_command_of(child))
-        ]
+        children = psutil.Process(self.popen.pid).children()
+        return [child for child in children if {"worker.pool", "worker.broker"} & set(_command_of(child))]
 
 
 def _command_of(process):
@@ -60,11 +59,20 @@ def _command_of(process):
 
 
 class Redis(Process):
-    def __init__(self, folder):
+    def __init__(self, folder, tls=False):
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}"
+        self.url, listening = f"redis://127.0.0.1:{self.port}", ["--port", self.port]
+        if tls:
+            self.certificate, key = folder / "certificate.pem", folder / "key.pem"
+            request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+            subprocess.run(
+                [*request.split(), "-keyout", key, "-out", self.certificate], check=True, capture_output=True
+            )
+            self.url = f"rediss://127.0.0.1:{self.port}?ssl_ca_certs={self.certificate}"
+            listening = ["--port", 0, "--tls-port", self.port, "--tls-auth-clients", "no"]
+            listening += ["--tls-cert-file", self.certificate, "--tls-key-file", key]
         super().__init__(
-            ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", ""], folder / "redis.log", cwd=folder
+            ["redis-server", "--bind", "127.0.0.1", *listening, "--save", ""], folder / "redis.log", cwd=folder
         )
 
     def start(self):
@@ -111,11 +119,14 @@ class Postgres(Process):
         ]
         until(lambda: subprocess.run(probe).returncode == 0)
 
-    def new_database(self):
-        name = f"cavity{time.monotonic_ns()}"
-        subprocess.run(
-            [postgres_program("createdb"), "-h", "127.0.0.1", "-p", str(self.port), "-U", "cavity", name], check=True
+    def new_database(self, name=None):
+        """An empty one, in place of any with that name."""
+        name, address = (
+            name or f"cavity{time.monotonic_ns()}",
+            ["-h", "127.0.0.1", "-p", str(self.port), "-U", "cavity"],
         )
+        for program, *options in (["dropdb", "--if-exists", "--force"], ["createdb"]):
+            subprocess.run([postgres_program(program), *options, *address, name], check=True, capture_output=True)
         return f"postgresql://cavity@127.0.0.1:{self.port}/{name}"
 
     def remove(self):

@@ -1,138 +1,161 @@
-"""Real processes are killed, restarted and starved. Every accepted job must end, once."""
+"""Real processes are killed, paused, restarted and starved. Every accepted job must end, once.
+
+Starts are slow, so the tests share a server of each kind, and leave it ready for the next.
+"""
 
 import os
+import re
+import shutil
 import signal
-import sqlite3
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
+import sqlalchemy as sa
 
 from tests.calls import CLUBS, ENDLESS, KARATE, ended, ok, refusal, result, running, stored_files, submit, upload
-from tests.servers import Cavity, until
+from tests.conftest import need
+from tests.reference import ROOT
+from tests.servers import Cavity, Redis, postgres_program, until
+from worker.database import alone, connect
+from worker.settings import Settings
+from worker.tables import jobs, workers
 
+LEASE = 3
 BRIEF = {**ENDLESS, "time_limit": 1.5}  # long enough to interrupt, and it ends by itself
 LARGE = {"model": {"groups": 2, "c_in": 10, "c_out": 2}, "node_count": 400_000}
+# What another program's settings would do to Celery.
+FOREIGN = dict.fromkeys(
+    ("CELERY_BROKER_URL", "CELERY_BROKER_WRITE_URL", "CELERY_BROKER_READ_URL", "BROKER_URL"), "memory://"
+)
+# In place of Docker. Services are started and stopped by the test, and a container's command runs here.
+COMPOSE = """set -euo pipefail
+docker() {
+  case "$*" in
+    "compose exec -T postgres "*) "${@:5}" ;;
+    "compose cp api:/data "*) cp -R "$DATA" "$4" ;;
+    "compose run --rm --no-deps -T --entrypoint tar api "*) shift 8; tar "${@/#\\/data/$DATA}" ;;
+    "compose stop "* | "compose start "* | "compose up "*) ;;
+    *) return 1 ;;
+  esac
+}
+"""
 
 
-@pytest.fixture(params=["embedded", "celery"])
-def fresh(request, tmp_path):
-    settings = {}
-    if request.param == "celery":
-        redis, postgres = map(request.getfixturevalue, ("redis", "postgres"))
-        settings = {"broker_url": redis.url, "database_url": postgres.new_database()}
-    server = Cavity(tmp_path, lease_seconds=3, **settings)
-    server.env |= {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+@contextmanager
+def _lab(folder, **settings):
+    server = Cavity(folder, lease_seconds=LEASE, **settings)
+    server.env |= {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1", **FOREIGN}
+    server.engine = connect(Settings(data_dir=server.data, database_url=settings.get("database_url")))
     with server:
         yield server
 
 
+@pytest.fixture(scope="module")
+def _embedded_lab(tmp_path_factory):
+    with _lab(tmp_path_factory.mktemp("embedded-lab")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def _celery_lab(tmp_path_factory, postgres):
+    need(shutil.which("redis-server") and shutil.which("openssl"), "Redis or OpenSSL")
+    redis = Redis(folder := tmp_path_factory.mktemp("celery-lab"), tls=True)
+    try:
+        with _lab(folder, broker_url=redis.url, database_url=postgres.new_database("cavity")) as server:
+            server.redis = redis
+            yield server
+    finally:
+        redis.stop()
+
+
+@pytest.fixture(params=["embedded", "celery"])
+def lab(request):
+    server = request.getfixturevalue(f"_{request.param}_lab")
+    server.wait_until_ready()
+    yield server
+    for status in ("queued", "running"):
+        for job in ok(server.http.get("/v1/jobs", params={"status": status}))["jobs"]:
+            server.http.post(job["links"]["cancel"])
+
+
+def only(kind):
+    return pytest.mark.parametrize("lab", [kind], indirect=True)
+
+
+def id_of(job):
+    return job.rpartition("/")[2]
+
+
+def row_of(server, job):
+    """With the lane of its worker."""
+    query = sa.select(jobs, workers.c.lane.label("worker_lane")).outerjoin(workers, workers.c.id == jobs.c.worker)
+    with server.engine.connect() as connection:
+        return connection.execute(query.where(jobs.c.id == id_of(job))).one()
+
+
+def was_never_restarted(server, job):
+    row = row_of(server, job)
+    return (row.attempt, row.losses) == (1, 0)
+
+
 def succeeds_once(server, job):
     assert ended(server.http, job)["status"] == "succeeded"
-    line = f"job={job.rpartition('/')[2]} phase-diagram took"
-    assert until(lambda: server.log.count(line)) == 1
+    assert until(lambda: server.log.count(f"job={id_of(job)} phase-diagram took")) == 1
 
 
-def kill_workers(server):
-    workers = server.workers()
-    for worker in workers:
-        worker.kill()
-    until(lambda: not set(workers) & set(server.workers()))
+def goes_on(server, job):
+    before = row_of(server, job).renewed_at
+    return until(lambda: (row := row_of(server, job)).status == "running" and row.renewed_at > before)
 
 
-def test_a_killed_workers_job_runs_again_and_the_third_loss_fails_it(fresh):
-    http = fresh.http
-    job = running(http, submit(http, fields=BRIEF))
-    kill_workers(fresh)
-    succeeds_once(fresh, job)
-
-    job = submit(http)
-    for loss in range(1, 4):
-        running(http, job)
-        kill_workers(fresh)
-        until(lambda loss=loss: fresh.log.count(f"job={job.rpartition('/')[2]} lost its worker") == loss)
-    assert "died 3 times" in ended(http, job)["error"]["detail"]
-
-
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
-def test_everything_survives_a_restart(fresh, how):
-    http = fresh.http
-    done = ok(http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
-    jobs, workers = [running(http, submit(http, fields=BRIEF)), submit(http, fields=BRIEF)], fresh.workers()
-    for process in (fresh.api, *fresh.worker_commands):
-        assert process.stop(how) == (0 if how == signal.SIGTERM else -how)
-        process.start()
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, 1)[1])
-    fresh.wait_until_ready()
-    assert ok(http.get(done["links"]["self"])) == done
-    assert result(http, "infer", graph=done["request"]["graph"])["nodes"] == done["result"]["nodes"]
-    for job in jobs:
-        succeeds_once(fresh, job)
-    assert "Traceback" not in fresh.log
-    assert "[cache] data loaded" in fresh.log
-    assert "[cache] data saved" not in fresh.log, "a later start compiled"
+@contextmanager
+def paused(server, processes):
+    with alone(server.engine):  # so that none is frozen while it holds a lock
+        for process in processes:
+            process.suspend()
+        until(lambda: all(process.status() == psutil.STATUS_STOPPED for process in processes))
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.resume()
+            time.sleep(0.1)
 
 
-def test_redis_and_postgresql_restart(tmp_path, redis, postgres):
-    with Cavity(tmp_path, broker_url=redis.url, database_url=postgres.new_database()) as server:
-        http = server.http
-        during = running(http, submit(http, fields=BRIEF))
-        redis.stop(signal.SIGKILL)
-        assert "Redis" in refusal(http.get("/readyz"), 503)
-        unheard = submit(http, fields=BRIEF)
-        succeeds_once(server, during)
-        redis.start()
-        succeeds_once(server, unheard)
-
-        during = running(http, submit(http, fields=BRIEF))
-        postgres.stop(signal.SIGQUIT)
-        try:
-            assert "database" in refusal(http.get(during), 503)
-            assert http.get("/healthz").is_success
-            time.sleep(2)  # the job comes to its end, with nowhere to say so
-        finally:
-            postgres.start()
-        succeeds_once(server, during)
-        assert result(http, "infer", files={"graph": KARATE})["groups"] == 2
-
-
-def test_a_worker_that_wakes_after_its_lease_leaves_no_second_result(tmp_path, redis):
-    with Cavity(tmp_path, broker_url=redis.url, lease_seconds=2) as server:
-        job, sleepers = running(server.http, submit(server.http, fields=BRIEF)), server.workers()
-        with sqlite3.connect(
-            server.data / "database" / "cavity.db"
-        ) as database:  # so that none is frozen while it writes
-            database.execute("BEGIN IMMEDIATE")
-            for worker in sleepers:
-                worker.suspend()
-            until(lambda: all(worker.status() == psutil.STATUS_STOPPED for worker in sleepers))
-        server.add_worker()
-        first = ended(server.http, job)
-        for worker in sleepers:
-            worker.resume()
-        until(lambda: f"job={first['id']} stopped" in server.log)
-        succeeds_once(server, job)
-        assert ended(server.http, job) == first
+@contextmanager
+def another_worker(server, **settings):
+    command = server.add_worker(**settings)
+    try:
+        yield
+    finally:
+        server.worker_commands.remove(command)
+        command.stop()
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs Linux")
-def test_a_full_disk_and_no_memory(fresh):
-    """A limit on a file's size fails a write as a full disk does, and takes no mount."""
-    http, unlimited = fresh.http, (psutil.RLIM_INFINITY,) * 2
+def test_a_full_disk_and_no_memory(lab):
+    """A limit on a file's size fails a write as a full disk does, and takes no mount.
+
+    This test comes first, while the log and the database are below that limit.
+    """
+    http, unlimited = lab.http, (psutil.RLIM_INFINITY,) * 2
     graph = result(http, "generate", **LARGE)["graph"]
-    until(lambda: not any((fresh.data / "drafts").iterdir()))  # a worker clears its drafts after the job has ended
-    before = stored_files(fresh)
+    until(lambda: not any((lab.data / "drafts").iterdir()))  # a worker clears its drafts after the job has ended
+    before = stored_files(lab)
     edges, processes = (
         http.get(f"/v1/graphs/{graph}/edges.csv").content,
-        [psutil.Process(fresh.api.popen.pid), *fresh.workers()],
+        [psutil.Process(lab.api.popen.pid), *lab.workers()],
     )
     for process in processes:
         process.rlimit(psutil.RLIMIT_FSIZE, (2 << 20, psutil.RLIM_INFINITY))
     assert "disk is full" in refusal(http.post("/v1/graphs", content=edges), 507)
     assert "disk is full" in refusal(http.post("/v1/infer", json={"graph": graph, "groups": 2}), 507)
-    assert stored_files(fresh) == before
+    assert stored_files(lab) == before
     for process in processes:
         process.rlimit(psutil.RLIMIT_FSIZE, unlimited)
 
@@ -145,14 +168,164 @@ def test_a_full_disk_and_no_memory(fresh):
     assert result(http, "infer", graph=upload(http, edges)["id"], groups=2)["converged"]
 
 
-def test_a_worker_keeps_to_its_own_memory_limit(tmp_path, redis):
-    server = Cavity(tmp_path, broker_url=redis.url).start(workers=0)
-    server.add_worker(max_job_memory="600MB")
-    with server:
-        assert "ran out of memory" in refusal(
-            server.http.post("/v1/generate", json={**LARGE, "node_count": 15_000_000}), 507
-        )
-        assert result(server.http, "generate", **LARGE)["node_count"] == LARGE["node_count"]
+def test_a_killed_workers_job_runs_again_and_the_third_loss_fails_it(lab):
+    job = submit(lab.http)
+    for loss in range(1, 4):
+        worker = row_of(lab, running(lab.http, job)).worker
+        next(process for process in lab.workers() if worker in process.cmdline()).kill()
+        until(lambda loss=loss: lab.log.count(f"job={id_of(job)} lost its worker") == loss)
+    assert "died 3 times" in ended(lab.http, job)["error"]["detail"]
+
+
+def test_a_pause_is_no_death(lab):
+    job = running(lab.http, submit(lab.http))
+    parents = [psutil.Process(process.popen.pid) for process in (lab.api, *lab.worker_commands)]
+    with paused(lab, parents + lab.workers()):  # the API wakes first
+        time.sleep(LEASE + 2)
+    assert goes_on(lab, job)
+    assert was_never_restarted(lab, job)
+    assert f"job={id_of(job)} lost its worker" not in lab.log
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
+def test_everything_survives_a_restart(lab, how):
+    http, logged = lab.http, len(lab.log)
+    old_draft, new_draft = (lab.data / "drafts" / name for name in ("old", "new"))
+    old_draft.touch()
+    new_draft.touch()
+    os.utime(old_draft, (0, 0))
+    done = ok(http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
+    first = running(http, submit(http, fields={**BRIEF, "time_limit": 3}))
+    second, processes = submit(http, fields=BRIEF), lab.workers()
+    for process in (*lab.worker_commands, lab.api):
+        assert process.stop(how) == (0 if how == signal.SIGTERM else -how)
+        process.start()
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(processes, 1)[1])
+    lab.wait_until_ready()
+    assert ok(http.get(done["links"]["self"])) == done
+    assert result(http, "infer", graph=done["request"]["graph"])["nodes"] == done["result"]["nodes"]
+    for job in (first, second):
+        succeeds_once(lab, job)
+    assert row_of(lab, first).losses == (how == signal.SIGKILL)
+    assert (old_draft.exists(), new_draft.exists()) == (False, True)
+    new_draft.unlink()
+    assert "Traceback" not in lab.log[logged:]
+    assert "[cache] data loaded" in lab.log[logged:]
+    assert "[cache] data saved" not in lab.log[logged:], "a later start compiled"
+
+
+@only("embedded")
+def test_readiness_and_the_log_say_why_jobs_cannot_be_dispatched(lab):
+    def rename(old, new):
+        with lab.engine.begin() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE {old} RENAME TO {new}")
+
+    rename("turns", "mislaid")
+    try:
+        job = submit(lab.http, "detectability", {"model": LARGE["model"]})
+        until(lambda: not lab.http.get("/readyz").is_success)
+        assert "no such table: turns" in refusal(lab.http.get("/readyz"), 503)
+    finally:
+        rename("mislaid", "turns")
+    assert ended(lab.http, job)["status"] == "succeeded"
+    lab.wait_until_ready()
+    assert lab.log.count("no such table: turns") == 1
+
+
+@only("embedded")
+def test_a_second_server_on_the_data_folder_adds_capacity(lab, tmp_path):
+    with Cavity(tmp_path, data_dir=lab.data):
+        rows = [row_of(lab, running(lab.http, submit(lab.http))) for _ in range(2)]
+        assert [row.worker_lane for row in rows] == ["large", "large"]
+        assert rows[0].team != rows[1].team
+
+
+@only("celery")
+def test_redis_and_postgresql_restart(lab, postgres):
+    http = lab.http
+    during = running(http, submit(http, fields=BRIEF))
+    lab.redis.stop(signal.SIGKILL)
+    try:
+        assert "Redis" in refusal(http.get("/readyz"), 503)
+        unheard = submit(http, fields=BRIEF)
+        succeeds_once(lab, during)
+    finally:
+        lab.redis.start()
+    succeeds_once(lab, unheard)
+
+    endless, brief = running(http, submit(http)), running(http, submit(http, fields=BRIEF))
+    postgres.stop(signal.SIGQUIT)
+    try:
+        assert "database" in refusal(http.get(brief), 503)
+        assert http.get("/healthz").is_success
+        time.sleep(LEASE + 1)  # one job comes to its end, with nowhere to say so
+    finally:
+        postgres.start()
+    succeeds_once(lab, brief)
+    assert goes_on(lab, endless)
+    assert was_never_restarted(lab, endless)
+    assert was_never_restarted(lab, brief)
+    assert result(http, "infer", files={"graph": KARATE})["groups"] == 2
+
+
+@only("celery")
+def test_a_worker_that_wakes_after_its_lease_goes_on_if_its_job_still_waits(lab):
+    job = running(lab.http, submit(lab.http))
+    with paused(lab, lab.workers()):
+        until(lambda: f"job={id_of(job)} lost its worker" in lab.log)
+        until(lambda: row_of(lab, job).worker is None)
+    assert goes_on(lab, job)
+    assert was_never_restarted(lab, job)
+
+
+@only("celery")
+def test_another_worker_takes_over_and_keeps_to_its_own_memory_limit(lab):
+    http = lab.http
+    graph = result(http, "generate", model=LARGE["model"], node_count=30_000)["graph"]
+    job = running(http, submit(http, fields=BRIEF))
+    with paused(lab, lab.workers()), another_worker(lab, max_job_memory="600MB"):
+        first = ended(http, job)
+        lab.wait_until_ready()
+
+        one, other = (submit(http, "infer", {"graph": graph, "restarts": 1000}) for _ in range(2))  # each fits alone
+        running(http, one)
+        assert result(http, "infer", files={"graph": KARATE})["groups"] == 2
+        assert row_of(lab, other).attempt == 0
+        http.post(f"{one}/cancel")
+        http.post(f"{running(http, other)}/cancel")
+
+        too_large = {**LARGE, "node_count": 15_000_000}
+        assert "ran out of memory" in refusal(http.post("/v1/generate", json=too_large), 507)
+        assert result(http, "generate", **LARGE)["node_count"] == LARGE["node_count"]
+    until(lambda: row_of(lab, job).losses == 0)  # the first worker has woken, so it was no death
+    succeeds_once(lab, job)
+    assert ended(http, job) == first
+
+
+@only("celery")
+def test_the_manuals_backup_and_restore(lab, postgres, tmp_path):
+    section = (ROOT / "docs" / "deployment.md").read_text("utf-8").partition("## Backup")[2]
+    backup, restore = re.findall(r"```shell\n(.*?)```", section, re.DOTALL)
+    env = os.environ | {"PGHOST": "127.0.0.1", "PGPORT": str(postgres.port), "DATA": str(lab.data)}
+    env["PATH"] = f"{Path(postgres_program('initdb')).resolve().parent}{os.pathsep}{env['PATH']}"
+    http = lab.http
+    done = ok(http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
+    before = [http.get(path).content for path in ("/v1/graphs", done["links"]["self"], done["links"]["nodes_csv"])]
+    unfinished = submit(http, fields=BRIEF)
+
+    lab.stop()
+    subprocess.run(["bash", "-c", COMPOSE + backup], cwd=tmp_path, env=env, check=True)
+    postgres.new_database("cavity")
+    shutil.rmtree(lab.data)
+    lab.data.mkdir()
+    subprocess.run(["bash", "-c", COMPOSE + restore], cwd=tmp_path, env=env, check=True)
+    lab.start().wait_until_ready()
+
+    assert [
+        http.get(path).content for path in ("/v1/graphs", done["links"]["self"], done["links"]["nodes_csv"])
+    ] == before
+    assert result(http, "infer", graph=done["request"]["graph"])["nodes"] == done["result"]["nodes"]
+    succeeds_once(lab, unfinished)
 
 
 def test_cancelling_or_deleting_the_graph_stops_a_running_job(server):
@@ -180,15 +353,3 @@ def test_processes_that_start_together_migrate_once(tmp_path, request, database)
     with ThreadPoolExecutor(4) as pool:
         assert [done.returncode for done in pool.map(add, range(4))] == [0] * 4
     assert len(server.command("token", "list", data_dir=server.data / "0").stdout.splitlines()) == 4
-
-
-def test_drafts_that_a_crash_left_behind_go_away(tmp_path):
-    server = Cavity(tmp_path)
-    old, new = (Path(server.data, "drafts", name) for name in ("old", "new"))
-    old.parent.mkdir(parents=True)
-    old.touch()
-    new.touch()
-    os.utime(old, (0, 0))
-    with server:
-        until(lambda: not old.exists())
-    assert new.exists()

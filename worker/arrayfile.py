@@ -24,6 +24,7 @@ from worker.errors import Refusal
 MAGIC = b"\x89Cavity\n"
 FORMAT_VERSION = 2
 _ALIGNMENT = 64
+_ON_WINDOWS = os.name == "nt"  # which can neither open a folder nor delete a file that is mapped
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Draft:
 
     def publish(self, destination: Path) -> None:
         self.path.replace(destination)
+        if _ON_WINDOWS:
+            return
         folder = os.open(destination.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -89,6 +92,10 @@ def read(path: Path) -> Bundle:
     try:
         with path.open("rb") as file:
             memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        if _ON_WINDOWS:
+            with memory as mapped:
+                memory = mmap.mmap(-1, len(mapped))
+                memory.write(mapped)
         start = 16 + int.from_bytes(memory[8:16], "little")
         header = orjson.loads(memory[16:start] if memory[:8] == MAGIC else b"")
         if (version := header["format_version"]) > FORMAT_VERSION:

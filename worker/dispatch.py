@@ -1,6 +1,6 @@
-"""Hand queued jobs to workers, fairly, and take back those that were lost.
+"""Hand queued jobs to workers as the schedule says, and take back those that were lost.
 
-A job is sent only when its lane has a free worker. Until then it waits in the table, where any owner's can go next.
+A job is sent only to a worker that is free. Until then it waits in the table, where any owner's can go next.
 """
 
 import logging
@@ -10,14 +10,18 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from worker.errors import DATABASE_AWAY
+from worker.database import Row, alone
+from worker.errors import DATABASE_AWAY, cause_of
 from worker.ledger import Ledger, hand_back
+from worker.line import Line, anything_to_decide
+from worker.schedule import Round
 from worker.settings import LANES
 from worker.store import Store
 from worker.transport import Transport
 
 log = logging.getLogger("cavity.dispatch")
 UPKEEP = 1.0  # seconds
+RESEND_AFTER = 5.0
 DRAFT_SWEEP = 600.0
 
 
@@ -27,11 +31,14 @@ class Dispatcher:
         self._store, self._transport, self._on_change = store, transport, on_change
         self.ledger = Ledger(store)
         self._bell, self._stopping = threading.Event(), False
-        self._served: dict[tuple[str, str], float] = {}
+        self._silences: dict[Row, float] = {}  # by a job's last sign of life
+        self._unheard: Counter[str] = Counter()  # how often each queued job was sent in vain
+        self._missed_at: dict[str, float] = {}  # when each worker last did not take a job
+        self._faults: dict[Callable[[], None], str] = {}  # why each step failed, if it did when last tried
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def start(self) -> None:
-        self._transport.open(self._worker_done)
+        self._transport.open(self._job_done, self._worker_died)
         self._thread.start()
 
     def stop(self) -> None:
@@ -48,54 +55,94 @@ class Dispatcher:
 
     def not_ready(self) -> str | None:
         """Why a job could not start now, if that is so."""
-        if not self._transport.connected():
-            return "Redis is not answering. Jobs are accepted, and wait for it."
-        if len(self.ledger.warm_workers(self._transport.team)) < len(LANES):
+        warm = self.ledger.warm_workers(self._transport.team)
+        if trouble := self._transport.trouble():
+            return trouble
+        if fault := self._faults.get(self._send) or self._faults.get(self._recover):
+            return f"Jobs cannot be dispatched: {fault}"
+        if len(warm) < len(LANES):
             return "No worker is warm yet. A first start takes up to a minute. With a broker, run `cavity worker`."
+        if max(self._unheard.values(), default=0) > 1:
+            return (
+                "Workers do not take the jobs that are sent to them. "
+                "See their log, and check that they have this CAVITY_BROKER_URL."
+            )
         return None
 
-    def _worker_done(self, job_id: str, died: bool) -> None:
-        if died and not self._stopping:
-            with suppress(*DATABASE_AWAY):  # then the lease runs out
-                self._recover(job_id)
+    def _job_done(self, job_id: str) -> None:
         self._on_change(job_id)
         self.wake()
 
-    def _recover(self, job_id: str | None = None) -> None:
-        for lost in self.ledger.recover(job_id):
-            log.warning("job=%s lost its worker", lost)
+    def _worker_died(self, worker_id: str) -> None:
+        if not self._stopping:
+            with suppress(*DATABASE_AWAY):  # then the lease runs out
+                self.ledger.bury(worker_id)
+        self.wake()
 
     def _run(self) -> None:
         next_upkeep = next_sweep = 0.0
         while not self._stopping:
-            try:
-                self._send()
-                if (now := time.monotonic()) > next_upkeep:
-                    next_upkeep = now + UPKEEP
-                    self._transport.upkeep()
-                    self._recover()
-                if now > next_sweep:
-                    next_sweep = now + DRAFT_SWEEP
-                    self._store.remove_abandoned_files()
-            except DATABASE_AWAY:
-                log.warning("The database is not answering")
-            except Exception:
-                log.exception("Dispatching failed")
+            self._try(self._send)
+            if time.monotonic() > next_upkeep:
+                self._try(self._recover)
+                next_upkeep = time.monotonic() + UPKEEP
+            if time.monotonic() > next_sweep:
+                self._try(self._store.remove_abandoned_files)
+                next_sweep = time.monotonic() + DRAFT_SWEEP
             if self._bell.wait(UPKEEP / 4):
                 self._bell.clear()
 
+    def _try(self, step: Callable[[], None]) -> None:
+        """A fault is logged when it begins, and not again while it lasts."""
+        try:
+            step()
+        except Exception as error:
+            if self._faults.get(step) != (cause := cause_of(error)):
+                log.error("Dispatching failed: %s", cause, exc_info=not isinstance(error, DATABASE_AWAY))
+            self._faults[step] = cause
+            if step == self._recover:
+                self._silences = {}  # workers may have been unable to write too
+        else:
+            if self._faults.pop(step, None):
+                log.info("Dispatching works again")
+
+    def _recover(self) -> None:
+        """Silence is counted in looks, and not by a clock.
+
+        Time in which this process was stopped, the machine slept or the database took no writes says nothing about a
+        worker, and holds no look.
+        """
+        lease = self._store.settings.lease_seconds
+        with alone(self._store.engine) as connection:
+            signs = self.ledger.signs_of_life(connection)
+            self._silences = {sign: self._silences.get(sign, -UPKEEP) + UPKEEP for sign in signs}
+            unheard = Counter({sign.id: self._unheard[sign.id] for sign in signs if sign.status == "queued"})
+            for sign, silence in self._silences.items():
+                if silence < (lease if sign.status == "running" else RESEND_AFTER):
+                    continue
+                self.ledger.take_back(connection, sign)
+                self.wake()
+                if sign.status == "queued":
+                    log.warning("job=%s was not taken by its worker, and is sent again", sign.id)
+                    unheard[sign.id] += 1
+                    self._missed_at[sign.worker] = time.monotonic()
+            self._unheard = unheard
+            self.ledger.forget_silent_workers(connection, but=[sign.worker for sign in signs if sign.worker])
+
     def _send(self) -> None:
-        """Next is the owner with the fewest jobs running in the lane, and then the one served longest ago."""
-        while waiting := self.ledger.first_in_line():
-            busy = self.ledger.busy()
-            free = self.ledger.warm_workers(self._transport.team) - Counter(job.lane for job in busy)
-            if not (ready := [job for job in waiting if free[job.lane]]):
-                return
-            running = Counter((job.lane, job.owner) for job in busy)
-            job = min(
-                ready,
-                key=lambda job: (running[job.lane, job.owner], self._served.get((job.lane, job.owner), 0), job.number),
-            )
-            self._served[job.lane, job.owner] = time.monotonic()
-            if job_id := self.ledger.mark_sent(job.number):
-                self._transport.send(job_id, job.lane)
+        """The round is planned for the workers of all servers. This one starts jobs on those that it reaches."""
+        if not anything_to_decide(self._store.engine):
+            return
+        reaches = self._transport.reaches
+        with alone(self._store.engine) as connection:
+            line = Line(connection)
+            workers = sorted(line.workers, key=lambda one: (not reaches(one.team), self._missed_at.get(one.id, 0)))
+            decided = Round(workers, line.placed, line.waiting(), line.turns)
+            for job in decided.leave:
+                if not job.leaving:
+                    line.ask_to_leave(job)
+            sent = [(job, worker) for job, worker in decided.start if reaches(worker.team) and line.assign(job, worker)]
+        for job, worker in sent:
+            self._transport.send(job.id, worker.id)
+        if sent:
+            self.wake()  # the next of that owner's jobs may find a worker too

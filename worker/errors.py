@@ -35,6 +35,12 @@ def missing(what: str) -> Refusal:
     return Refusal(404, f"There is no such {what}. It may have been deleted; GET /v1/{what}s lists yours.")
 
 
+def cause_of(error: BaseException) -> str:
+    """One line for whoever runs the server. Of a database's error it holds the driver's words, and not the query."""
+    cause = getattr(error, "orig", None) or error
+    return f"{type(cause).__name__}: {cause}".splitlines()[0]
+
+
 def explain(error: BaseException) -> Problem:
     """Status 500 means that nobody foresaw it, so the caller should log it."""
     if isinstance(error, Refusal):

@@ -1,19 +1,18 @@
-"""The start of a worker process. It imports little, since threads must be capped before NumPy and numba load."""
+"""The start of a worker process, which a `Crew` runs."""
 
+import gc
 import logging
-import multiprocessing
 import os
 import signal
+import sys
 import threading
-from typing import TYPE_CHECKING
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, cast
 
 from worker.settings import Lane, Settings
 
 if TYPE_CHECKING:
     from worker.runner import Runner
-
-SPAWN = multiprocessing.get_context("spawn")  # a fork after numba's threads have started hangs
-_runner: "Runner"
 
 
 def start_logging() -> None:
@@ -21,41 +20,41 @@ def start_logging() -> None:
     logging.getLogger("cavity").setLevel(logging.INFO)
 
 
-def start(lane: Lane, team: str) -> None:
-    global _runner
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which stops this process
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+class Parent:
+    """The process that started this one. When it ends, so does this."""
+
+    def __init__(self) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which stops this process
+        self._answers = os.dup(1)
+        os.dup2(2, 1)  # what a library prints belongs in the log
+        self._jobs: SimpleQueue[str] = SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        with open(0, closefd=False) as messages:  # not sys.stdin, whose lock the interpreter needs in order to exit
+            for line in messages:
+                self._jobs.put(line.strip())
+        os._exit(1)
+
+    def next_job(self) -> str:
+        return self._jobs.get()
+
+    def tell_done(self, job_id: str) -> None:
+        os.write(self._answers, f"{job_id}\n".encode())
+
+
+def warm_runner() -> "Runner":
+    worker_id, lane, team = sys.argv[1:]
     start_logging()
-    settings = Settings()
-    threads = str(settings.threads if lane == "large" else 1)
-    os.environ.update(
-        NUMBA_NUM_THREADS=threads, OMP_NUM_THREADS=threads, POLARS_MAX_THREADS=threads, OPENBLAS_NUM_THREADS="1"
-    )
-    os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # idle threads that spin for long starve the other lane
+    gc.disable()  # what loads now stays, and searching it for garbage would take a quarter of the start
 
     from core.warm import warm_up
     from worker.database import connect
     from worker.runner import Runner
     from worker.store import Store
 
+    gc.freeze()
+    gc.enable()  # compiling does leave garbage
     warm_up()
-    _runner = Runner(Store(connect(settings), settings), lane, team)
-
-
-def run_job(job_id: str) -> None:
-    _runner.run_job(job_id)
-
-
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def kill_children() -> None:
-    """Nothing in a worker process needs tidying: files are renamed whole, and rows change in transactions."""
-    children = multiprocessing.active_children()
-    for child in children:
-        child.kill()
-    for child in children:
-        child.join()
+    settings = Settings()
+    return Runner(Store(connect(settings), settings), worker_id, cast(Lane, lane), team)

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 import platformdirs
-import psutil
-from joblib import cpu_count
 from pydantic import ByteSize, Field, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from core.formats.options import Limits
+from worker.machine import usable_cores, usable_memory
 
 Lane = Literal["small", "large"]
 LANES: tuple[Lane, ...] = ("small", "large")
@@ -22,12 +21,12 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("cavity"))
     broker_url: str | None = Field(default=None, pattern=r"^rediss?://")
     database_url: str | None = Field(default=None, pattern=r"^(sqlite|postgresql)")
-    threads: PositiveInt = Field(default_factory=lambda: min(cpu_count(), 16))  # a sweep has 16 parts
+    threads: PositiveInt = Field(default_factory=lambda: min(usable_cores(), 16))  # a sweep has 16 parts
     small_jobs: PositiveInt = 1
     large_jobs: PositiveInt = 1
     lease_seconds: float = Field(default=15, ge=2)
 
-    max_job_memory: ByteSize = Field(default_factory=lambda: ByteSize(0.8 * psutil.virtual_memory().total))
+    max_job_memory: ByteSize = Field(default_factory=lambda: ByteSize(0.8 * usable_memory()))
     max_queued_jobs: PositiveInt = 2000
     max_stored_bytes: ByteSize = ByteSize(100 << 30)
     max_upload_bytes: ByteSize = ByteSize(2 << 30)

@@ -20,7 +20,7 @@ from worker.layouts import Layouts, cached_bytes
 from worker.settings import Settings
 from worker.stored_graph import pack_network, unpack_network
 from worker.summary import GraphSummary
-from worker.tables import NOW, graphs, jobs
+from worker.tables import IN_SMALL_LANE, NOW, graphs, jobs
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 ACTIVE = ("queued", "running")
@@ -35,8 +35,9 @@ _USAGE = sa.select(
         for t in (graphs, jobs)
     )
 )
+_ON_TRIAL = sa.and_(jobs.c.status == "running", jobs.c.lane == "large", IN_SMALL_LANE)  # it keeps its place in line
 # `|| ''` keeps the planner off the index by owner, which holds every job that has ever ended.
-_WAITING = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner + "" == _OWNER)
+_WAITING = sa.select(sa.func.count()).where(sa.or_(jobs.c.status == "queued", _ON_TRIAL), jobs.c.owner + "" == _OWNER)
 _NEW_JOB = jobs.insert().values(status="queued", stage="queued", fraction=0, attempt=0, losses=0, created_at=NOW)
 
 
@@ -197,7 +198,9 @@ class Store:
             "bytes": 0,
             "finished_at": NOW,
         }
-        ended = list(connection.scalars(jobs.update().where(which, IS_ACTIVE).values(values).returning(jobs.c.id)))
+        ending = jobs.update().where(which, IS_ACTIVE, jobs.c.id == sa.bindparam("job_id")).values(values)
+        found = connection.scalars(sa.select(jobs.c.id).where(which, IS_ACTIVE)).all()
+        ended = [job_id for job_id in found if connection.execute(ending, {"job_id": job_id}).rowcount]
         for job_id in ended:
             self.path("inputs", job_id).unlink(missing_ok=True)
         return ended

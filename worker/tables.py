@@ -48,6 +48,10 @@ jobs = sa.Table(
     sa.Column("reading", sa.Text),
     sa.Column("error", sa.Text),
     sa.Column("result", sa.Text),
+    sa.Column("memory", sa.BigInteger, nullable=False, server_default="0"),  # the estimate, in bytes
+    sa.Column("length", sa.Integer, nullable=False, server_default="0"),  # a schedule.Length
+    sa.Column("leaving", sa.Boolean, nullable=False, server_default=sa.false()),  # it was asked to give way
+    sa.Column("worker", sa.String(32)),  # that it was sent to
     sa.Index("jobs_by_owner", "owner", "number", "bytes"),
     sa.Index("jobs_by_status", "status", "sent_at", "lane", "owner", "number"),
     sa.Index("jobs_by_end", "finished_at"),
@@ -69,8 +73,20 @@ workers = sa.Table(
     sa.Column("id", sa.String(32), primary_key=True),
     sa.Column("team", sa.String(32), nullable=False),  # the processes that one command started
     sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("memory", sa.BigInteger, nullable=False),  # for all the jobs on its host
     sa.Column("seen_at", sa.Double, nullable=False),
 )
+
+turns = sa.Table(
+    "turns",
+    metadata,
+    sa.Column("lane", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("served_at", sa.Double, nullable=False),
+)
+
+IN_SMALL_LANE = jobs.c.worker.in_(sa.select(workers.c.id).where(workers.c.lane == "small"))
 
 
 class _Now(FunctionElement[float]):

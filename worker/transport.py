@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from worker.settings import Lane
-
-Listener = Callable[[str, bool], None]  # a job's id, and whether its worker is known to have died
+Listener = Callable[[str], None]
+LOCAL = "local"  # begins the team of a server's own workers, which no other server can reach
 
 
 class Transport(Protocol):
     team: str | None  # of its own processes, if it has any
 
-    def open(self, listener: Listener) -> None:
-        """From now on, call `listener` when a worker is done with a job."""
+    def open(self, on_done: Listener, on_death: Listener) -> None:
+        """From now on, tell the id of each job that a worker is done with, and of each own worker that has died."""
 
-    def send(self, job_id: str, lane: Lane) -> None:
+    def reaches(self, team: str) -> bool:
+        """Whether it can send to that team's workers."""
+
+    def send(self, job_id: str, worker_id: str) -> None:
         """Tell a worker of a job. The message may be lost."""
 
-    def upkeep(self) -> None:
-        """Called about once a second."""
-
-    def connected(self) -> bool: ...
+    def trouble(self) -> str | None:
+        """Why nothing can be sent now, if that is so."""
 
     def close(self) -> None: ...

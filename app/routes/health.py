@@ -18,7 +18,7 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 def readiness(service: Services) -> dict[str, str]:
-    """200 once a worker is warm and can take a job, else 503."""
+    """200 while jobs reach warm workers, else 503 with the reason."""
     if reason := service.dispatcher.not_ready():
         raise Refusal(503, reason)
     return {"status": "ready"}

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from app.openapi import ANY_JOB, file_of
-from app.replies import Job, Page, Paging, Wait, as_json, job_fields, job_reply
+from app.replies import Job, Page, Paging, Wait, as_json, fields_in_line, job_reply
 from app.service import Owner, Service, Services
 from worker.errors import Refusal
 from worker.store import ACTIVE, Status
@@ -28,7 +28,7 @@ class JobPage(Page):
 def list_jobs(service: Services, owner: Owner, paging: Paging, status: Status | None = None) -> Response:
     """Newest first, without their results."""
     rows, total = service.store.page(jobs, owner, paging.offset, paging.limit or 100, status)
-    return paging.reply("jobs", [job_fields(row) for row in rows], total)
+    return paging.reply("jobs", fields_in_line(service.store, rows), total)
 
 
 @router.get("/{job_id}", response_model=ANY_JOB)
@@ -65,10 +65,8 @@ async def _events(service: Service, owner: str, job_id: str) -> AsyncIterator[by
     last, sent_at = b"", 0.0
     with suppress(Refusal):  # the job was deleted
         async for job in service.watch(owner, job_id, math.inf):
-            event = b"event: %s\ndata: %s\n\n" % (
-                b"progress" if job.status in ACTIVE else b"done",
-                as_json(job_fields(job)),
-            )
+            (fields,) = await run_in_threadpool(fields_in_line, service.store, [job])
+            event = b"event: %s\ndata: %s\n\n" % (b"progress" if job.status in ACTIVE else b"done", as_json(fields))
             if event != last or time.monotonic() > sent_at + KEEP_ALIVE:
                 yield event if event != last else b": still here\n\n"
                 last, sent_at = event, time.monotonic()
