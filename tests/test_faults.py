@@ -311,6 +311,7 @@ def test_the_manuals_backup_and_restore(lab, postgres, tmp_path):
     http = lab.http
     done = ok(http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
     before = [http.get(path).content for path in ("/v1/graphs", done["links"]["self"], done["links"]["nodes_csv"])]
+    lab.worker_commands[0].stop()
     unfinished = submit(http, fields=BRIEF)
 
     lab.stop()

@@ -4,11 +4,14 @@ import json
 import random
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import sqlalchemy as sa
 
 from tests.calls import ENDLESS, KARATE, ended, ok, result, running, submit, upload
+from tests.servers import until
+from worker import dispatch
 from worker.database import alone, connect, migrate
 from worker.ledger import Ledger
 from worker.line import Line, queue_positions
@@ -47,6 +50,7 @@ def decide(placed, waiting, workers=(SMALL, LARGE)):
         ([NEARLY_ALL], [replace(FRESH, memory=1)], {"fresh": "small"}, []),
         ([NEARLY_ALL], [replace(FRESH, memory=2)], {}, []),
         ([replace(OVERSTAYER, memory=2)], [replace(NEARLY_ALL, worker=None)], {}, ["overstayer"]),
+        ([], [Job(0, "older", "a", "small", 2), replace(NEARLY_ALL, worker=None)], {"older": "small"}, []),
         ([], [replace(FRESH, memory=2 * SMALL.memory)], {"fresh": "large"}, []),
     ],
 )
@@ -85,10 +89,36 @@ def test_every_job_ends_and_those_that_run_together_fit(seed):
     assert not seconds
 
 
-def test_positions_are_the_order_in_which_several_users_jobs_start(tmp_path):
-    settings, rng = Settings(data_dir=tmp_path, database_url=None), random.Random(0)
+@pytest.fixture
+def store(tmp_path):
+    settings = Settings(data_dir=tmp_path, database_url=None)
     migrate(engine := connect(settings), settings)
-    store = Store(engine, settings)
+    return Store(engine, settings)
+
+
+def test_workers_that_take_no_jobs_are_not_ready(store, monkeypatch):
+    monkeypatch.setattr(dispatch, "UPKEEP", 0.02)
+    monkeypatch.setattr(dispatch, "RESEND_AFTER", 0.02)
+    dispatcher = dispatch.Dispatcher(store, Mock(team=None, trouble=lambda: None, reaches=lambda _: True), print)
+
+    def reason():
+        for lane in LANES:
+            dispatcher.ledger.beat(lane, "team", lane)
+        return dispatcher.not_ready()
+
+    dispatcher.start()
+    try:
+        assert reason() is None
+        store.add("a", None, {"id": "job", "kind": "infer", "lane": "small", "request": "{}"})
+        assert "do not take the jobs" in until(reason)
+        store.cancel("a", "job")
+        until(lambda: reason() is None)
+    finally:
+        dispatcher.stop()
+
+
+def test_positions_are_the_order_in_which_several_users_jobs_start(store):
+    engine, rng = store.engine, random.Random(0)
     Ledger(store).beat("only", "team", "large")
     for number in range(16):
         store.add(rng.choice("aaabbc"), None, {"id": f"job{number}", "kind": "infer", "lane": "large", "request": "{}"})

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from celery import Celery
 from celery.signals import worker_ready
-from kombu import Queue
+from kombu.entity import Queue
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 
@@ -54,7 +54,7 @@ def _celery(url: str) -> Celery:
 
 def _queue_of(worker_id: str) -> Queue:
     """Declaring it would leave a key in Redis for every process that ever ran."""
-    return Queue(f"cavity.{worker_id}", no_declare=True)
+    return Queue(f"cavity.{worker_id}", no_declare=True)  # type: ignore[no-untyped-call]
 
 
 def _redis(url: str) -> Redis:

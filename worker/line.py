@@ -1,6 +1,7 @@
 """The line of waiting jobs, as the tables hold it: what the schedule decides from, and where a job stands."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 import sqlalchemy as sa
 
@@ -59,13 +60,13 @@ def anything_to_decide(engine: sa.Engine) -> bool:
 class Line:
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
-        self.workers = [Worker(*row) for row in connection.execute(_WORKERS)]
-        self.placed = [Job(*row) for row in connection.execute(_PLACED)]
+        self.workers = list(starmap(Worker, connection.execute(_WORKERS)))
+        self.placed = list(starmap(Job, connection.execute(_PLACED)))
         served = {(lane, owner): moment for lane, owner, moment in connection.execute(_SERVED)}
         self.turns = Turns(self.workers, self.placed, served)
 
     def waiting(self) -> list[Job]:
-        return [Job(*row) for row in self._connection.execute(_WAITING)]
+        return list(starmap(Job, self._connection.execute(_WAITING)))
 
     def assign(self, job: Job, worker: Worker) -> bool:
         """False if the job was canceled meanwhile."""

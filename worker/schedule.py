@@ -101,7 +101,7 @@ class Round:
                 continue
             job = min(line, key=lambda job: (self._turns.rank("large", job.owner), job.number))
             passing = [other for other, lane in self._on_host[worker.host].items() if lane == "small"]
-            if not self._fits(job, worker, without=passing):
+            if not self._fits(job, worker, without=passing) or self._would_shut_out_an_older(job, worker):
                 continue
             if job in self._overstayers:
                 self.leave.add(job)
@@ -111,6 +111,11 @@ class Round:
                 self.leave.update(self._overstayers.keys() & passing)
             line.remove(job)
             self._reserve(job, worker)
+
+    def _would_shut_out_an_older(self, job: Job, worker: Worker) -> bool:
+        """A run of jobs that each fill the memory must not keep a small one waiting for ever."""
+        older = (other for other in self._waiting if other.lane == "small" and other.number < job.number)
+        return any(other.memory + job.memory > worker.memory for other in older)
 
     def _fill_small_lane(self) -> None:
         for worker in self._free:
