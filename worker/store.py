@@ -75,7 +75,13 @@ class Store:
 
     def network_to_fit(self, graph_id: str) -> Network:
         """With its layout at hand."""
-        network = self.network(graph_id)
+        try:
+            network = self.network(graph_id)
+        except Refusal:
+            if self.path("graphs", graph_id).exists():
+                raise
+            # The file goes before the jobs are ended, so one that is just starting may notice first.
+            raise Refusal(410, "The graph was deleted, or CAVITY_DATA_DIR is not the folder that holds it.") from None
         self._layouts.provide(self.path("graphs", graph_id).name, network.graph)
         return network
 
