@@ -55,6 +55,7 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
         "id": new_id(),
         "kind": kind.name,
         "lane": plan.lane,
+        "memory": plan.memory,
         "graph": network and request.graph,
         "request": request.model_dump_json(exclude_none=True),
         "reading": reading and reading.model_dump_json(exclude_none=True),
