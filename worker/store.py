@@ -19,7 +19,7 @@ from worker.new_graph import NewGraph as NewGraph
 from worker.new_graph import new_id as new_id
 from worker.settings import Settings
 from worker.stored_graph import unpack_network
-from worker.tables import NOW, graphs, jobs
+from worker.tables import IN_SMALL_LANE, NOW, graphs, jobs
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 ACTIVE = ("queued", "running")
@@ -34,8 +34,9 @@ _USAGE = sa.select(
         for t in (graphs, jobs)
     )
 )
+_ON_TRIAL = sa.and_(jobs.c.status == "running", jobs.c.lane == "large", IN_SMALL_LANE)  # it keeps its place in line
 # `|| ''` keeps the planner off the index by owner, which holds every job that has ever ended.
-_WAITING = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner + "" == _OWNER)
+_WAITING = sa.select(sa.func.count()).where(sa.or_(jobs.c.status == "queued", _ON_TRIAL), jobs.c.owner + "" == _OWNER)
 _NEW_JOB = jobs.insert().values(status="queued", stage="queued", fraction=0, attempt=0, losses=0, created_at=NOW)
 
 
@@ -56,7 +57,13 @@ class Store:
 
     def network_to_fit(self, graph_id: str) -> Network:
         """With its layout at hand."""
-        network = self.network(graph_id)
+        try:
+            network = self.network(graph_id)
+        except Refusal:
+            if self.path("graphs", graph_id).exists():
+                raise
+            # The file goes before the jobs are ended, so one that is just starting may notice first.
+            raise Refusal(410, "The graph was deleted, or CAVITY_DATA_DIR is not the folder that holds it.") from None
         self._layouts.provide(self.path("graphs", graph_id).name, network.graph)
         return network
 
@@ -179,7 +186,9 @@ class Store:
             "bytes": 0,
             "finished_at": NOW,
         }
-        ended = list(connection.scalars(jobs.update().where(which, IS_ACTIVE).values(values).returning(jobs.c.id)))
+        ending = jobs.update().where(which, IS_ACTIVE, jobs.c.id == sa.bindparam("job_id")).values(values)
+        found = connection.scalars(sa.select(jobs.c.id).where(which, IS_ACTIVE)).all()
+        ended = [job_id for job_id in found if connection.execute(ending, {"job_id": job_id}).rowcount]
         for job_id in ended:
             self.path("inputs", job_id).unlink(missing_ok=True)
         return ended
