@@ -28,7 +28,8 @@ class AddedNodes(NamedTuple):
 
     def types(self, earlier: dict[str, str]) -> dict[str, str]:
         """Those of the `earlier` types whose attributes the table has not replaced."""
-        return {name: kind for name, kind in earlier.items() if name not in self.names}
+        replaced = set(self.names)
+        return {name: kind for name, kind in earlier.items() if name not in replaced}
 
 
 def add_nodes(
@@ -58,7 +59,8 @@ def add_nodes(
     columns = [column.alias(table.name_of(index)) for index, column in enumerate(table.columns[1:], 1)]
     earlier, attributes = spread(frame.get_columns()[1:], renumbered, ids), spread(columns, listed, ids)
     names, side = [column.name for column in attributes], None
-    if replaced := [name for name in names if name in frame.columns]:
+    had = set(frame.columns)
+    if replaced := [name for name in names if name in had]:
         notes.append(f"It replaces the attributes {', '.join(replaced[:20])}.")
     if sided and stated is not None:
         side = np.full(len(ids), NO_SIDE, np.int8)
@@ -74,15 +76,19 @@ def spread(attributes: list[pl.Series], position: Ints, ids: pl.Series) -> list[
     row = np.full(len(ids), -1)
     row[position] = np.arange(len(position))
     rows, repeats = pl.Series(row).replace(-1, None), np.flatnonzero(row[position] != np.arange(len(position)))
-    result: dict[str, pl.Series] = {}
+    named: dict[str, pl.Series] = {}
     for column in attributes:
         name = column.name
-        while (
-            name in ("node", *result) or name == "*" or name.startswith("^")
-        ):  # polars takes the last two for patterns
+        while name in named or name in ("node", "*") or name.startswith("^"):  # polars takes the last two for patterns
             name = f"_{name}"
-        result[name] = column.gather(rows).alias(name)
-        if (clash := column.gather(repeats).ne_missing(result[name].gather(position[repeats]))).any():
-            node = ids[int(position[repeats[clash.arg_max()]])]
-            raise InputError(f"Node {str(node)!r} is listed twice, with different values of {column.name!r}. Keep one.")
-    return list(result.values())
+        named[name] = column
+    given = pl.DataFrame(named)
+    result = given.gather(rows)
+    if not (first := given[repeats]).equals(last := result[position[repeats]]):
+        for column, one, other in zip(attributes, first, last, strict=True):
+            if not one.equals(other):
+                node = ids[int(position[repeats[one.ne_missing(other).arg_max()]])]
+                raise InputError(
+                    f"Node {str(node)!r} is listed twice, with different values of {column.name!r}. Keep one."
+                )
+    return result.get_columns()

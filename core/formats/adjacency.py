@@ -47,7 +47,7 @@ def _with_marks_as_numbers(table: Table) -> Table:
     def are_marks(cells: pl.Series) -> bool:
         return cells.dtype == pl.String and all(cell.lower() in _MARKS for cell in cells.head(TOP).drop_nulls())
 
-    body = [column[1:] for column in table.columns[1:]]
+    body = [column.slice(1) for column in table.columns[1:]]
     if not (body and all(map(are_marks, body)) and any(column.head(TOP).count() for column in body)):
         return table
     top = int(table.names is None and not are_marks(pl.Series(table.first_row[1:], dtype=pl.String)))

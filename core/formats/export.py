@@ -5,8 +5,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 import polars as pl
 
+from core.formats.stacks import stacks
 from core.things.arrays import Ints
 from core.things.edges import Edges
 from core.things.errors import InputError
@@ -73,13 +75,22 @@ def write_csv(frames: Iterable[pl.DataFrame], *, escape: bool = True) -> Iterato
 
 
 def _csv_rows(frame: pl.DataFrame, escape: bool) -> bytes:
-    if escape:
-        text = pl.col(pl.String)
+    if escape and (suspects := _columns_with(_FORMULA, frame)):
+        text = pl.nth(suspects)
         risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
         frame = frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
     buffer = io.BytesIO()
     frame.write_csv(buffer, include_header=False)
     return buffer.getvalue()
+
+
+def _columns_with(pattern: str, frame: pl.DataFrame) -> list[int]:
+    """The places of the columns of text in which some cell has the `pattern`."""
+    columns, found = frame.get_columns(), list[int]()
+    for stack in stacks(columns, [place for place, kind in enumerate(frame.dtypes) if kind == pl.String]):
+        if (has_it := stack.cells.str.contains(pattern).fill_null(False)).any():
+            found += itertools.compress(stack.places, np.asarray(stack.by_column(has_it).any(axis=1)))
+    return found
 
 
 def write_parquet(frames: Iterable[pl.DataFrame]) -> bytes:
@@ -95,8 +106,7 @@ def write_graphml(graph: Graph, nodes: pl.DataFrame, loops: bool) -> Iterator[by
 
     NetworkX's writer would need the whole graph as Python objects.
     """
-    texts = [*nodes.select(pl.col(pl.String)), pl.Series([*nodes.columns, *graph.edge_labels])]
-    if any(column.str.contains(_NOT_XML).any() for column in texts):
+    if _columns_with(_NOT_XML, nodes) or pl.Series([*nodes.columns, *graph.edge_labels]).str.contains(_NOT_XML).any():
         raise InputError(
             "An id or attribute holds a control character, which XML cannot carry. Download Parquet or CSV."
         )
@@ -127,13 +137,24 @@ def _graphml_type(kind: pl.DataType) -> str:
     )
 
 
+def _as_xml(cells: pl.Expr) -> pl.Expr:
+    return cells.cast(pl.String).str.replace_many(_ENTITIES)
+
+
+def _data_elements(element: str, columns: list[pl.Series]) -> pl.Series:
+    """Those of each row, joined. The `columns` are taken end to end, since there may be thousands."""
+    height, width = len(columns[0]), len(columns)
+    row, key = np.divmod(np.arange(height * width), width)
+    cells = pl.concat([column.cast(pl.String) for column in columns]).gather(key * height + row)
+    data = pl.format(f'<data key="{element}{{}}">{{}}</data>', "key", _as_xml(pl.col("cell"))).fill_null("")
+    rows = pl.DataFrame({"key": key, "cell": cells}).select(data).to_series().reshape((height, width))
+    return rows.arr.join("")
+
+
 def _elements(element: str, attributes: list[str], frame: pl.DataFrame) -> bytes:
-    cells = [pl.nth(index).cast(pl.String).str.replace_many(_ENTITIES) for index in range(frame.width)]
-    opening = [pl.format(f' {name}="{{}}"', cell) for name, cell in zip(attributes, cells, strict=False)]
-    data = [
-        pl.format(f'<data key="{element}{index}">{{}}</data>', cell)
-        for index, cell in enumerate(cells[len(attributes) :])
-    ]
+    opening = [pl.format(f' {name}="{{}}"', _as_xml(pl.nth(index))) for index, name in enumerate(attributes)]
+    columns = frame.get_columns()[len(attributes) :]
+    data = [pl.lit(_data_elements(element, columns))] if columns else []
     line = pl.concat_str(
         pl.lit(f"<{element}"), *opening, pl.lit(">"), *data, pl.lit(f"</{element}>\n"), ignore_nulls=True
     )

@@ -17,6 +17,7 @@ from core.formats.options import Limits
 from core.formats.records import attribute_columns, id_column, text_column
 from core.formats.sided_ids import SidedIds
 from core.formats.signs import detect
+from core.formats.stacks import stacks
 from core.formats.table import Table, read_table
 from core.things.arrays import Ints
 from core.things.errors import InputError
@@ -96,11 +97,7 @@ def _keyed(table: Table, ids: pl.Series, sided: SidedIds | None) -> Table:
             or words.look_like_names(row)
             or words.look_like_names(row[:1])
             or (sided and sided.side_columns(row))
-            or (
-                len(row) > 1
-                and len(table) > 1
-                and not any(cell in column[1:] for cell, column in zip(row[1:], table.columns[1:], strict=True) if cell)
-            )
+            or (len(row) > 1 and len(table) > 1 and not _first_values_recur(table))
         )
         named_id = bool(words.ID.fullmatch(words.plain(row[0]))) and row[0] in table.columns[0][1:]
         if named_id or (unlike_rest and not words.is_number(row[0]) and not is_node(table.columns[0][:1]).any()):
@@ -128,6 +125,15 @@ def _keyed(table: Table, ids: pl.Series, sided: SidedIds | None) -> Table:
     table = replace(table, columns=[table.columns[index] for index in order], names=[names[index] for index in order])
     table.filled(0, "node id")
     return table
+
+
+def _first_values_recur(table: Table) -> bool:
+    """Whether a cell of the first row, beside its id, comes again in its column."""
+    for stack in stacks(table.columns, list(range(1, len(table.columns)))):
+        tops = stack.cells.gather(np.arange(0, len(stack.cells), len(table)).repeat(len(table)))
+        if stack.by_column((stack.cells == tops).fill_null(False))[:, 1:].any():
+            return True
+    return False
 
 
 def _key_column(table: Table, names: list[str], is_node: Callable[[pl.Series], Any]) -> int:

@@ -1,5 +1,6 @@
 """The one table reader: delimited text, Excel or Parquet, as people really save them."""
 
+import itertools
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from core.formats import words
 from core.formats.content import reading
 from core.formats.delimited import Text, note_on_separator, read_grid, read_text
-from core.formats.notation import MISSING, SPREADSHEET_ERRORS, Notation
+from core.formats.notation import MISSING, Notation
 from core.formats.options import DecimalMark, Limits
 from core.formats.signs import detect
 from core.formats.spreadsheets import excel_cells, parquet_columns
@@ -41,7 +42,7 @@ class Table:
     @property
     def first_row(self) -> list[str | None]:
         """Its cells, as text."""
-        return [None if (cell := column[0]) is None else str(cell) for column in self.columns]
+        return [None if (cell := column.item(0)) is None else str(cell) for column in self.columns]
 
     @property
     def notation(self) -> Notation:
@@ -51,7 +52,7 @@ class Table:
     def with_header(self) -> "Table":
         """Take the first row as the names."""
         names = [(cell or "").lstrip("#% ") for cell in self.first_row]
-        return replace(self, columns=[column[1:] for column in self.columns], lines=self.lines[1:], names=names)
+        return replace(self, columns=[column.slice(1) for column in self.columns], lines=self.lines[1:], names=names)
 
     def head(self, count: int) -> "Table":
         """The first `count` rows."""
@@ -63,9 +64,11 @@ class Table:
 
     def spread(self, count: int) -> "Table":
         """About `count` rows at even distances."""
-        step = max(len(self) // count, 1)
-        columns = [column.gather_every(step) for column in self.columns]
-        return replace(self, columns=columns, lines=self.lines.gather_every(step))
+        if (step := len(self) // count) < 2:
+            return self
+        rows = pl.int_range(0, len(self), step, dtype=pl.UInt32, eager=True)
+        columns = [column.gather(rows) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines.gather(rows))
 
     def without_row_numbers(self) -> "Table":
         """R and pandas write a first column without a name."""
@@ -131,11 +134,11 @@ class Table:
         return Notation("point").numbers(top, "").count() / max(len(top), 1)
 
 
-def unread_cells(column: pl.Series, values: pl.Series, *, errors_are_gaps: bool = False) -> pl.Series:
+def unread_cells(column: pl.Series, values: pl.Series) -> pl.Series:
     """The rows of `column` whose text gave none of the numbers `values`, and does not stand for a gap."""
     if values.null_count() == column.null_count():
         return pl.Series(dtype=pl.UInt32)
-    return (values.is_null() & ~column.is_in(MISSING + SPREADSHEET_ERRORS * errors_are_gaps)).arg_true()
+    return (values.is_null() & ~column.is_in(MISSING)).arg_true()
 
 
 def _are_row_numbers(column: pl.Series) -> bool:
@@ -247,11 +250,10 @@ def _title_rows(top: list[list[str | None]], spaced: bool) -> int:
     filled = [[cell for cell in row if cell is not None] for row in top]
     usual = int(np.median([len(row) for row in filled]) + 0.5)
     for index, row in enumerate(top[:10]):
-        elsewhere = {cell for other in top[:index] + top[index + 1 :] for cell in other}
         if (
             len(filled[index]) >= max(usual - 1, 2)
             and (words.look_like_names(row) or (index and words.ID.fullmatch(words.plain(row[0]))))
-            and not elsewhere & set(filled[index])
+            and set(filled[index]).isdisjoint(itertools.chain(*top[:index], *top[index + 1 :]))
         ):
             later = {cell for other in filled[index:] for cell in other}
             if not any(

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
 
 import polars as pl
 
@@ -28,11 +30,13 @@ RELATION = re.compile(r"(edge)?kind|interaction(type)?|relation(ship)?(type)?|pr
 TIME = re.compile(r"(unix)?time(stamp|step)?|date(time)?|ts?|year|month|day|when|created(at)?")
 SIDE = re.compile(r"(cavity)?side")
 CLASS = re.compile(r"labels?|class|group|community|cluster|category|truth|block|type")
+_HEADING = re.compile("|".join(word.pattern for word in (SOURCE, TARGET, NODE, WEIGHT, LABEL, CLASS)))
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def plain(name: str | None) -> str:
     """A `name` without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name or "").casefold()
+    return _PUNCTUATION.sub("", name or "").casefold()
 
 
 def find(pattern: re.Pattern[str], names: list[str]) -> int | None:
@@ -42,8 +46,8 @@ def find(pattern: re.Pattern[str], names: list[str]) -> int | None:
 
 def look_like_names(cells: list[str | None]) -> bool:
     """Whether at least two of the `cells`, or the only one, are words that head columns."""
-    patterns = (SOURCE, TARGET, NODE, WEIGHT, LABEL, CLASS)
-    known = sum(any(pattern.fullmatch(plain(cell)) for pattern in patterns) for cell in cells if cell)
+    worded = (cell for cell in cells if cell and not cell[0].isdigit())  # which is quick on a wide row of numbers
+    known = sum(bool(_HEADING.fullmatch(plain(cell))) * count for cell, count in Counter(worded).items())
     return known >= min(2, len(cells)) or (len(cells) > 1 and all(map(is_kind, cells[:2])))
 
 
@@ -84,6 +88,7 @@ def first_with_classes(columns: list[pl.Series]) -> int:
     return next(others, 0) if len(columns) > 1 else 0
 
 
+@lru_cache(1024)  # the columns of a wide table share their categories
 def _class_key(name: str, *, keeps_codes: bool) -> str:
     key = " ".join(unicodedata.normalize("NFKC", name).split())
     key = re.sub(r"^(-?\d+)(\.0+|,00?)$|(?<=[^\W\d]{2})\.$", r"\1", key)
@@ -112,13 +117,19 @@ def one_spelling(column: pl.Series) -> tuple[pl.Series, list[str]]:
     if column.dtype != pl.String or column.n_unique() > MAX_CATEGORIES:
         return column, []
     counts = column.drop_nulls().alias("name").value_counts().sort(["count", "name"], descending=[True, False])
+    changed, notes = usual_spellings(counts["name"])
+    return column.replace(changed) if changed else column, notes
+
+
+def usual_spellings(names: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """What `one_spelling` changes among distinct `names`, of which the commonest come first, and its note."""
     usual: dict[str, str] = {}
     changed = {}
-    for name in counts["name"]:
+    for name in names:
         if (spelling := usual.setdefault(_class_key(name, keeps_codes=True), name)) != name:
             changed[name] = spelling
     note = ", ".join(f"{name[:40]!r} as {spelling[:40]!r}" for name, spelling in list(changed.items())[:5])
-    return (column.replace(changed), [f"Spellings were joined: {note}."]) if changed else (column, [])
+    return changed, [f"Spellings were joined: {note}."] * bool(changed)
 
 
 def is_number(cell: str | None) -> bool:
