@@ -54,7 +54,7 @@ def read_priors(
         return as_priors(_by_class(given, classes), classes, len(ids)), None
     table = read_matched_table(given, ids, limits, sided)
     places = _class_columns(table, classes)
-    priors = as_priors(_by_node(table, places, ids), classes, len(ids))
+    priors = _by_node(table, places, ids, classes)
     notes = [f"{len(ids) - len(table):,} nodes have no row, and so flat priors."] * (len(table) < len(ids))
     columns = {"node": table.name_of(0)} | {
         f"p_{name}": table.name_of(k) for name, k in zip(classes, places, strict=True)
@@ -97,7 +97,7 @@ def _class_columns(table: Table, classes: list[str]) -> list[int]:
     raise InputError(f"Beside the node ids it needs a column of numbers for each class: {_listed(classes)}.")
 
 
-def _by_node(table: Table, places: list[int], ids: pl.Series) -> Floats:
+def _by_node(table: Table, places: list[int], ids: pl.Series, classes: list[str]) -> Floats:
     columns = [table.notation.numbers(table.filled(place, "prior"), table.name_of(place)) for place in places]
     for place, numbers in zip(places, columns, strict=True):
         if len(unread := numbers.fill_nan(None).is_null().arg_true()):
@@ -108,6 +108,6 @@ def _by_node(table: Table, places: list[int], ids: pl.Series) -> Floats:
         raise InputError(
             f"Node {str(table.columns[0][int(stranger.argmax())])!r} is not in the graph, or is listed twice."
         )
-    priors = np.ones((len(ids), len(places)))
-    priors[position] = np.array(columns).T
+    rows, priors = as_priors(np.array(columns).T, classes, len(table)), np.ones((len(ids), len(places)), np.float32)
+    priors[position] = rows
     return priors

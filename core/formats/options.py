@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -17,6 +18,8 @@ DecimalMark = Literal["point", "comma"]
 NO_COLUMN = "none"
 # Python's other codecs, such as punycode and unicode_escape, are no way to save a file.
 _CHARACTER_SETS = re.compile(r"utf-(8|16|32)|ascii|cp\d|iso|mac-|koi8|gb|big5|euc|shift_jis|tis-")
+# The bytes that reading takes at the least, for each of what a limit counts. A few bytes can declare any number.
+_LEAST_BYTES = {"nodes": 45, "edges": 16, "unpacked_bytes": 2, "markup_bytes": 3}
 
 
 @dataclass(frozen=True)
@@ -84,10 +87,16 @@ class Limits:
     columns: int = 20_000
     id_length: int = 1000
     nesting: int = 32
+    job_memory: int = sys.maxsize
 
     def check(self, name: str, value: int, what: str) -> None:
-        """Refuse a `value` past the limit with this `name`. `what` begins the message."""
+        """Refuse a `value` past the limit with this `name`, or too large for the memory. `what` begins the message."""
         if value > (limit := getattr(self, name)):
             raise LimitError(
                 f"{what}, past the limit of {limit:,} (CAVITY_MAX_{name.upper()}). Send less, or have the limit raised."
+            )
+        if (memory := value * _LEAST_BYTES.get(name, 0)) > self.job_memory:
+            raise LimitError(
+                f"{what}. That takes at least {memory / 2**30:.3g} GiB of memory, past the limit of "
+                f"{self.job_memory / 2**30:.3g} GiB (CAVITY_MAX_JOB_MEMORY). Send less, or have the limit raised."
             )

@@ -28,6 +28,7 @@ from worker.jobs.fields import ONE_OR_MORE, ScoredRequest, Table, content
 from worker.jobs.infer import TRIANGLES
 from worker.jobs.kind import Kind, Outcome, Plan, Submission, Work, size_of
 from worker.jobs.labels import Scored, add_labels, note, scored, show_reading
+from worker.jobs.memory import check_memory
 from worker.jobs.parts import Validation
 
 
@@ -101,6 +102,9 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
         add_labels(inputs, "truth", request.truth, submission)
     count, cells = len(inputs.meta["known"]), 0
     check_request(graph, count, request.method, arrays.get("potential"))
+    simple = request.method == "relational"
+    memory = sweep_memory(graph.edge_count, graph.node_count, count) * (1 if simple else 3)
+    check_memory(memory, submission.settings)  # now, since one row of priors would give every node a row
     if request.priors is not None:
         with blame("priors"):
             arrays["priors"], reading = read_priors(
@@ -122,10 +126,8 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
                 inputs,
                 "features: they are not used, since the relational method and given priors leave no place for them.",
             )
-    simple = request.method == "relational"
-    memory = sweep_memory(graph.edge_count, graph.node_count, count) * (1 if simple else 3) + 50 * cells
     return Plan(
-        memory,
+        memory + 50 * cells,
         (size_of(graph) * max(count, 4) + cells) * (2 * (1 + FOLDS * request.estimate) if simple else 30),
         graph.node_count * (16 + 4 * count),
         inputs,
