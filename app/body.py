@@ -1,23 +1,29 @@
 """A request's fields, whether it is a form, JSON, or a bare file with options in the query."""
 
+import asyncio
+import io
 import re
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
-from typing import Any, BinaryIO, cast
+from pathlib import Path
+from typing import IO, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Request
 from pydantic import BaseModel
-from starlette.datastructures import UploadFile
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 
 from app.problems import unknown_field
 from core.formats.content import JSON_LINES, parse_json
 from core.formats.json_graphs import EDGE_KEYS
 from core.formats.options import Limits
 from core.things.errors import InputError, blame
+from worker.errors import Refusal
 from worker.jobs.fields import Form, Upload, forms_of
+from worker.store import new_id
 
 IN_MEMORY = 1 << 20  # a larger body goes to the disk as it arrives
 MAX_PARTS = 40
@@ -28,15 +34,7 @@ class Body:
     parts: list[tuple[str, str | Upload]]  # from the query and the form
     whole: Upload | None = None
 
-    @property
-    def size(self) -> int:
-        return sum(
-            value.size if isinstance(value, Upload) else len(value)
-            for _, value in [*self.parts, ("", self.whole or "")]
-        )
-
     def fields(self, request: type[BaseModel], limits: Limits) -> dict[str, Any]:
-        """This parses, so it belongs in a thread."""
         fields, forms = dict[str, Any](), forms_of(request)
         given = [
             (name, _parsed(name, value, forms[name], limits) if name in forms else value)
@@ -57,35 +55,81 @@ class Body:
         return fields
 
 
+@dataclass(frozen=True)
+class RawBody:
+    """As it arrived. The API only holds it, and it is parsed aside."""
+
+    query: list[tuple[str, str]]
+    content_type: str
+    content: bytes | Path
+
+    def fields(self, request: type[BaseModel], limits: Limits) -> dict[str, Any]:
+        if self.content_type.lower().startswith("multipart/form-data"):
+            return Body([*self.query, *asyncio.run(self._form(limits))]).fields(request, limits)
+        with self._open() as file:
+            data = file.read()
+        if len(data) < IN_MEMORY and re.fullmatch(rb"[a-z_]+=[^\r\n]*", data):  # curl -d name=value
+            return Body([*self.query, *parse_qsl(data.decode(errors="replace"))[:MAX_PARTS]]).fields(request, limits)
+        return Body([*self.query], Upload(None, io.BytesIO(data), len(data)) if data else None).fields(request, limits)
+
+    def _open(self) -> IO[bytes]:
+        return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content)
+
+    async def _form(self, limits: Limits) -> list[tuple[str, str | Upload]]:
+        async def chunks() -> AsyncGenerator[bytes]:
+            with self._open() as file:
+                while chunk := file.read(IN_MEMORY):
+                    yield chunk
+
+        parser = MultiPartParser(
+            Headers({"content-type": self.content_type}),
+            chunks(),
+            max_files=MAX_PARTS,
+            max_fields=MAX_PARTS,
+            max_part_size=limits.markup_bytes,
+        )
+        parser.spool_max_size = 0  # never to the disk again: each file is about to be read whole
+        try:
+            form = await parser.parse()
+        except MultiPartException as error:
+            raise Refusal(400, error.message) from None
+        return [(name, part if isinstance(part, str) else _upload(part)) for name, part in form.multi_items()]
+
+
 @asynccontextmanager
-async def receive_body(request: Request, limits: Limits) -> AsyncIterator[Body]:
-    query: list[tuple[str, str | Upload]] = [*request.query_params.multi_items()]
-    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        async with request.form(max_files=MAX_PARTS, max_fields=MAX_PARTS, max_part_size=limits.markup_bytes) as form:
-            yield Body(
-                query + [(name, part if isinstance(part, str) else _upload(part)) for name, part in form.multi_items()]
-            )
-        return
-    with SpooledTemporaryFile(IN_MEMORY) as file:
-        spool = UploadFile(cast(BinaryIO, file), size=0)
-        waiting = bytearray()
+async def receive_body(request: Request, drafts: Path) -> AsyncIterator[RawBody]:
+    """A large one waits in the folder `drafts`, until the block ends."""
+    query, content_type = request.query_params.multi_items(), request.headers.get("content-type", "")
+    waiting, size, file = list[bytes](), 0, None
+    try:
         async for chunk in request.stream():
-            waiting += chunk
-            if len(waiting) > IN_MEMORY:  # each write to the disk costs a change of thread
-                await spool.write(bytes(waiting))
-                waiting.clear()
-        await spool.write(bytes(waiting))
-        file.seek(0)
-        if (spool.size or 0) < IN_MEMORY and re.fullmatch(
-            rb"[a-z_]+=[^\r\n]*", text := file.read()
-        ):  # curl -d name=value
-            yield Body([*query, *parse_qsl(text.decode(errors="replace"))[:MAX_PARTS]])
-        else:
-            yield Body(query, _upload(spool) if spool.size else None)
+            waiting.append(chunk)
+            if (size := size + len(chunk)) > IN_MEMORY:  # each write to the disk costs a change of thread
+                file = file or (drafts / new_id()).open("xb")
+                await run_in_threadpool(file.writelines, waiting)
+                waiting, size = [], 0
+        if file:
+            await run_in_threadpool(_finish, file, waiting)
+        yield RawBody(query, content_type, Path(file.name) if file else b"".join(waiting))
+    finally:
+        if file:
+            await run_in_threadpool(_discard, file)
+
+
+def _finish(file: IO[bytes], rest: list[bytes]) -> None:
+    with file:
+        file.writelines(rest)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # a full disk fails this too
+        file.close()
+    Path(file.name).unlink(missing_ok=True)
 
 
 def _upload(part: UploadFile) -> Upload:
-    return Upload((part.filename or "")[:255] or None, part.file, part.size or 0)
+    data = part.file._file.getvalue()  # type: ignore[attr-defined]  # unlike a read, this makes no copy
+    return Upload((part.filename or "")[:255] or None, io.BytesIO(data), len(data))
 
 
 def _is_blank(value: str | Upload) -> bool:

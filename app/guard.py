@@ -8,6 +8,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.aside import serving
 from app.problems import reply_to
 from app.service import Service
 from worker.errors import Refusal
@@ -65,7 +66,8 @@ class Guard:
 
         try:
             await self._admit(scope, Headers(scope=scope))
-            await self._app(scope, receive_within_limit, send_with_headers)
+            with serving(receive):
+                await self._app(scope, receive_within_limit, send_with_headers)
         except ClientDisconnect:
             return None
         except Exception as error:

@@ -1,20 +1,20 @@
-"""What the routes work with: the store, the dispatcher, and a way to wait for a job."""
+"""What the routes work with: the store, the dispatcher, a way to work aside, and a way to wait for a job."""
 
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar, TypeVarTuple, overload
 
 import anyio
 from fastapi import Depends, Request
 from sqlalchemy import Engine
 from starlette.concurrency import run_in_threadpool
 
+from app.aside import Aside
 from app.metrics import Metrics
-from core.api import read_network
-from core.kernels.layout import layout_of
+from app.side_pool import SidePool
 from worker.database import Row
 from worker.dispatch import Dispatcher
 from worker.errors import DATABASE_AWAY
@@ -24,8 +24,9 @@ from worker.tokens import Tokens
 from worker.transport import Transport
 
 POLL = 0.4  # seconds between looks at a job, for its progress and in case word of its end is lost
-LARGE_BODY = 8 << 20
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+Stream = Generator[bytes, None, None]
 
 
 class Service:
@@ -35,22 +36,32 @@ class Service:
         self.metrics = Metrics(self.dispatcher.ledger)
         self.closing = False
         self._bells: dict[str, set[asyncio.Event]] = defaultdict(set)
-        # Reading a file takes several times its size in memory, so large ones go one at a time.
-        self._small_reads, self._large_reads = anyio.CapacityLimiter(8), anyio.CapacityLimiter(1)
 
     @asynccontextmanager
     async def running(self, _: object) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
         self.dispatcher.start()
-        layout_of(read_network(b"source,target\na,b\n").graph)  # loads the kernels that an upload needs
+        self._aside = Aside(pool := SidePool(self.settings))
+        await pool.started()
         yield
+        pool.close()
         self.dispatcher.stop()
 
-    async def take_in(self, body_size: int, work: Callable[[], T]) -> T:
-        """Read and store a request, off the event loop."""
-        return await anyio.to_thread.run_sync(
-            work, limiter=self._large_reads if body_size > LARGE_BODY else self._small_reads
-        )
+    @overload
+    async def aside(
+        self, owner: str, function: Callable[[Store, *Arguments], Stream], *arguments: *Arguments
+    ) -> AsyncIterator[bytes]: ...
+
+    @overload
+    async def aside(self, owner: str, function: Callable[[Store, *Arguments], T], *arguments: *Arguments) -> T: ...
+
+    async def aside(self, owner: str, function: Callable[..., Any], *arguments: *Arguments) -> Any:
+        """`function(store, *arguments)` in another process, within the memory limit, when it is `owner`'s turn.
+
+        All three travel by pickle. A generator function gives a stream. The call may be ended and run again, so one
+        that changes anything must first call `worker.storing.begin`. The request's body must have been read.
+        """
+        return await self._aside.run(owner, function, arguments)
 
     def announce(self, job_id: str) -> None:
         """Wake those who wait for this job. Any thread may call it."""

@@ -10,22 +10,28 @@ from sqlalchemy.exc import IntegrityError
 
 from core.formats.network import Network, revised
 from core.formats.options import ReadOptions
-from core.things.errors import InputError
+from core.kernels.layout import layout_of
+from core.things.errors import InputError, LimitError
+from worker import storing
 from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
 from worker.jobs import KINDS
 from worker.jobs.fields import GraphFields, Upload, content
 from worker.jobs.kind import Kind, Submission
+from worker.layouts import cached_bytes
 from worker.planning import plan_job, read_graph
 from worker.store import NewGraph, Store, new_id
 from worker.summary import GraphSummary
+
+LONGEST_SUMMARY = 1 << 22  # characters. The API holds it whole, whenever it shows or lists the graph or job
 
 
 def add_graph(store: Store, owner: str, fields: dict[str, Any]) -> GraphSummary:
     _, graph = _network(store, owner, GraphFields.model_validate(fields))
     if graph is None:
         raise InputError("graph: that is a stored graph's id, and nothing is asked to change. Send a file or edges.")
+    _get_ready_to_store(graph)
     store.add(owner, graph)
     return graph.summary
 
@@ -52,6 +58,7 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
         "idempotency_key": key,
         "fingerprint": fingerprint,
     }
+    _get_ready_to_store(graph, job["reading"])
     try:
         store.add(owner, graph, job, plan.inputs if request.has_tables else None, plan.stored)
     except IntegrityError:  # the same key, at the same moment
@@ -59,6 +66,19 @@ def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], i
             raise
         return _repeated(earlier, fingerprint)
     return str(job["id"])
+
+
+def _get_ready_to_store(graph: NewGraph | None, reading: Any = None) -> None:
+    """The last heavy work is done here, while it can still be ended without a trace."""
+    size = max(len(graph.summary.model_dump_json()) if graph else 0, len(reading or ""))
+    if size > LONGEST_SUMMARY:
+        raise LimitError(
+            f"The names of the columns and labels take {size:,} characters, past the limit of {LONGEST_SUMMARY:,}. "
+            "Shorten them."
+        )
+    if graph and cached_bytes(graph.network.graph):
+        layout_of(graph.network.graph)
+    storing.begin()
 
 
 def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, NewGraph | None]:

@@ -3,14 +3,15 @@
 import orjson
 from fastapi import APIRouter, Request, Response
 
-from app.body import receive_body
+from app.body import RawBody, receive_body
 from app.openapi import CSV, body_of
 from app.replies import Escape, Loops, Page, Paging, download, json_reply
-from app.service import Owner, Services
+from app.service import Owner, Services, Stream
 from core.formats.export import edge_frames, node_frame, pieces, write_csv
 from worker.intake import add_graph
 from worker.jobs.fields import GraphFields
 from worker.jobs.infer import TRIANGLES
+from worker.store import Store
 from worker.summary import GraphSummary
 from worker.tables import graphs
 
@@ -24,12 +25,13 @@ class GraphPage(Page):
 @router.post("", status_code=201, response_model=GraphSummary, openapi_extra=body_of(GraphFields, {"graph": TRIANGLES}))
 async def upload_graph(request: Request, service: Services, owner: Owner) -> Response:
     """The body is a form, JSON, or the bare file with its options in the query. The reply says how it was read."""
-    limits = service.settings.limits
-    async with receive_body(request, limits) as body:
-        summary = await service.take_in(
-            body.size, lambda: add_graph(service.store, owner, body.fields(GraphFields, limits))
-        )
+    async with receive_body(request, service.store.drafts) as body:
+        summary = await service.aside(owner, _add_graph, owner, body)
     return json_reply(summary.model_dump(), 201, {"Location": f"/v1/graphs/{summary.id}"})
+
+
+def _add_graph(store: Store, owner: str, body: RawBody) -> GraphSummary:
+    return add_graph(store, owner, body.fields(GraphFields, store.settings.limits))
 
 
 @router.get("", response_model=GraphPage)
@@ -51,17 +53,25 @@ def delete_graph(graph_id: str, service: Services, owner: Owner) -> None:
 
 
 @router.get("/{graph_id}/edges.csv", response_class=Response, responses=CSV)
-def download_edges(
+async def download_edges(
     graph_id: str, service: Services, owner: Owner, escape: Escape = True, loops: Loops = False
 ) -> Response:
     """The edges as stored, with repeated rows joined. Their weights are added up, or else they are counted."""
-    network = service.store.network(service.store.graph(owner, graph_id).id)
-    return download(write_csv(edge_frames(network.graph, network.ids, loops), escape=escape), "text/csv", "edges.csv")
+    return download(await service.aside(owner, _edges_csv, owner, graph_id, escape, loops), "text/csv", "edges.csv")
+
+
+def _edges_csv(store: Store, owner: str, graph_id: str, escape: bool, loops: bool) -> Stream:
+    network = store.network(store.graph(owner, graph_id).id)
+    yield from write_csv(edge_frames(network.graph, network.ids, loops), escape=escape)
 
 
 @router.get("/{graph_id}/nodes.csv", response_class=Response, responses=CSV)
-def download_graph_nodes(graph_id: str, service: Services, owner: Owner, escape: Escape = True) -> Response:
+async def download_graph_nodes(graph_id: str, service: Services, owner: Owner, escape: Escape = True) -> Response:
     """Every node, with its attributes, and its `side` if the graph has two."""
-    network = service.store.network(service.store.graph(owner, graph_id).id)
+    return download(await service.aside(owner, _nodes_csv, owner, graph_id, escape), "text/csv", "nodes.csv")
+
+
+def _nodes_csv(store: Store, owner: str, graph_id: str, escape: bool) -> Stream:
+    network = store.network(store.graph(owner, graph_id).id)
     nodes = node_frame(network.graph, network.nodes)
-    return download(write_csv((nodes[rows] for rows in pieces(*nodes.shape)), escape=escape), "text/csv", "nodes.csv")
+    yield from write_csv((nodes[rows] for rows in pieces(*nodes.shape)), escape=escape)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from app import problems
-from app.body import receive_body
+from app.body import RawBody, receive_body
 from app.openapi import body_of, job_model
 from app.replies import Wait, job_reply
 from app.service import Owner, Services
@@ -14,7 +14,7 @@ from worker.errors import Problem
 from worker.intake import add_job
 from worker.jobs import KINDS
 from worker.jobs.kind import Kind
-from worker.store import ACTIVE
+from worker.store import ACTIVE, Store
 
 DEFAULT_WAIT = 30
 router = APIRouter(tags=["run a job"])
@@ -23,16 +23,19 @@ Key = Annotated[
 ]
 
 
+def _add_job(store: Store, owner: str, kind_name: str, body: RawBody, key: str | None) -> str:
+    kind = KINDS[kind_name]
+    return add_job(store, owner, kind, body.fields(kind.request, store.settings.limits), key)
+
+
 def _add_route(kind: Kind[Any]) -> None:
     async def submit(
         request: Request, service: Services, owner: Owner, wait: Wait, idempotency_key: Key = None
     ) -> Response:
         """Waits up to 30 s. The reply is the finished job (200), or the job so far (202)."""
-        store, limits = service.store, service.settings.limits
-        async with receive_body(request, limits) as body:
-            job_id = await service.take_in(
-                body.size, lambda: add_job(store, owner, kind, body.fields(kind.request, limits), idempotency_key)
-            )
+        store = service.store
+        async with receive_body(request, store.drafts) as body:
+            job_id = await service.aside(owner, _add_job, owner, kind.name, body, idempotency_key)
         service.dispatcher.wake()
         job = await service.wait(owner, job_id, DEFAULT_WAIT if wait is None else wait)
         if job.status == "failed":
