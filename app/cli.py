@@ -84,8 +84,11 @@ def _transport(settings: "Settings") -> "Transport":
 @cli.command()
 def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=65535)] = 8000) -> None:
     """Run the API. Without CAVITY_BROKER_URL it also runs the jobs."""
+    from app import side_start
+
     settings = _settings()
     transport = _transport(settings)  # first, so that workers warm up while the API loads
+    side_start.start_template()
     try:
         from app import main
         from app.guard import is_loopback

@@ -1,7 +1,7 @@
 """Jobs, pages and downloads as they are sent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import AsyncIterable, Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -100,7 +100,7 @@ def job_reply(store: Store, job: Row, status: int = 200) -> Response:
     return json_reply(fields, status, {"Location": fields["links"]["self"]})
 
 
-def download(pieces: Iterable[bytes], media_type: str, name: str) -> Response:
+def download(pieces: Iterable[bytes] | AsyncIterable[bytes], media_type: str, name: str) -> Response:
     return StreamingResponse(
         pieces, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=media_type
     )
