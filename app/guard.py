@@ -14,6 +14,7 @@ from app.service import Service
 from worker.errors import Refusal
 from worker.tokens import NOBODY
 
+LONGEST_CHANGE = 1 << 17  # bytes of a PUT or PATCH, which the API parses itself
 _REPLY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
@@ -55,7 +56,7 @@ class Guard:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            self._check_size(received)
+            self._check_size(scope, received)
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -95,9 +96,11 @@ class Guard:
                     "its administrator makes one with `cavity token add NAME`.",
                 )
             scope.setdefault("state", {})["owner"] = owner
-        self._check_size(int(headers.get("content-length", 0)))
+        self._check_size(scope, int(headers.get("content-length", 0)))
 
-    def _check_size(self, size: int) -> None:
+    def _check_size(self, scope: Scope, size: int) -> None:
+        if scope["method"] in ("PUT", "PATCH") and size > LONGEST_CHANGE:
+            raise Refusal(413, f"A {scope['method']} may have {LONGEST_CHANGE:,} bytes. To send a graph, use POST.")
         if size > (limit := self._service.settings.max_upload_bytes):
             raise Refusal(
                 413,

@@ -13,8 +13,9 @@ from app.problems import MEDIA_TYPE
 from app.replies import Job
 from worker.errors import Problem
 from worker.jobs import KINDS
-from worker.jobs.fields import GraphFields, forms_of
+from worker.jobs.fields import GraphFields, Renaming, forms_of
 from worker.jobs.kind import Kind
+from worker.sharing import Readers
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary"}
@@ -113,7 +114,7 @@ def complete(app: FastAPI) -> None:
     @functools.cache
     def page() -> dict[str, Any]:
         document = generate()
-        requests: list[type[BaseModel]] = [GraphFields, *(kind.request for kind in KINDS.values())]
+        requests: list[type[BaseModel]] = [GraphFields, Renaming, Readers, *(kind.request for kind in KINDS.values())]
         described: list[type[BaseModel]] = [*requests, Problem]
         schemas = document["components"]["schemas"]
         schemas |= models_json_schema([(model, "validation") for model in described], ref_template=_REFERENCE)[1][

@@ -12,9 +12,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from app.exports import as_json as as_json
+from app.service import Service
 from worker.database import Row
 from worker.errors import DATABASE_AWAY, Problem
 from worker.jobs import KINDS
+from worker.jobs.fields import WITHOUT_NUL
 from worker.line import queue_positions
 from worker.store import Status, Store
 from worker.summary import JobReading
@@ -37,11 +39,15 @@ class Timings(BaseModel):
 
 class Job(BaseModel, Generic[Result]):
     id: str
+    name: str | None = Field(description="By default its graph's.")
+    owner: str | None = Field(description="Null on a server without tokens.")
     kind: str
     status: Status
     created_at: datetime
     request: dict[str, Any] = Field(description="With its defaults filled in, and its graph as a stored graph's id.")
-    reading: JobReading | None = Field(description="Null without a graph, and in jobs of release 0.1.")
+    reading: JobReading | None = Field(
+        description="Null without a graph that you may read, and in jobs of release 0.1."
+    )
     queue_position: int | None = Field(
         description="While it is queued: 1 if it is next in its lane. Users take turns, so it can also rise."
     )
@@ -61,6 +67,12 @@ def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = N
     return Response(as_json(value), status, headers, "application/json")
 
 
+def graph_fields(graph: Row) -> dict[str, Any]:
+    """A `GraphSummary`."""
+    own_columns = {"id": graph.id, "name": graph.name, "owner": graph.owner or None}
+    return {**own_columns, **orjson.loads(graph.summary), **own_columns}  # first in order, and last in force
+
+
 def has_nodes(job: Row) -> bool:
     return KINDS[job.kind].has_nodes
 
@@ -69,14 +81,17 @@ def job_fields(job: Row, queue_position: int | None = None) -> dict[str, Any]:
     """A job without its result."""
     here = f"/v1/jobs/{job.id}"
     links = {"self": here, "events": f"{here}/events", "cancel": f"{here}/cancel"}
-    if job.graph:
+    if job.graph and job.knows_graph:
         links["graph"] = f"/v1/graphs/{job.graph}"
     if job.status == "succeeded":
-        files = ("groups", "nodes", "nodes.csv", "nodes.parquet", "graph.graphml") if has_nodes(job) else ()
+        files = ("groups", "nodes", "nodes.csv", "nodes.parquet") if has_nodes(job) else ()
+        with_graph = ("graph.graphml",) if files and job.knows_graph else ()
         tables = (f"{name}.csv" for name in KINDS[job.kind].tables)
-        links |= {name.replace(".", "_"): f"{here}/{name}" for name in ("report", *files, *tables)}
+        links |= {name.replace(".", "_"): f"{here}/{name}" for name in ("report", *files, *with_graph, *tables)}
     return {
         "id": job.id,
+        "name": job.name,
+        "owner": job.owner or None,
         "kind": job.kind,
         "status": job.status,
         "created_at": datetime.fromtimestamp(job.created_at, UTC),
@@ -103,8 +118,11 @@ def fields_in_line(store: Store, jobs: Sequence[Row]) -> list[dict[str, Any]]:
     return list(map(job_fields, jobs, positions))
 
 
-def job_reply(store: Store, job: Row, status: int = 200) -> Response:
-    """This reads a file, so it belongs in a thread."""
+async def job_reply(service: Service, user: str, job: Row, status: int = 200) -> Response:
+    return await service.aside_unless_small(user, job.bytes if job.result else 0, _job_reply, job, status)
+
+
+def _job_reply(store: Store, job: Row, status: int) -> Response:
     (fields,) = fields_in_line(store, [job])
     if job.result:
         result = orjson.loads(job.result)
@@ -131,11 +149,11 @@ class _Paging:
     ) -> None:
         self._url, self.offset, self.limit = request.url, offset, limit
 
-    def reply(self, name: str, items: list[Any], total: int) -> Response:
+    def reply(self, name: str, items: list[Any], total: int, **fields: Any) -> Response:
         following = self._url.include_query_params(offset=self.offset + len(items))
         more = self.offset + len(items) < total
         return json_reply(
-            {name: items, "total": total, "next": f"{following.path}?{following.query}" if more else None}
+            {name: items, "total": total, "next": f"{following.path}?{following.query}" if more else None} | fields
         )
 
 
@@ -154,5 +172,10 @@ async def _wait(
 
 Paging = Annotated[_Paging, Depends()]
 Wait = Annotated[float | None, Depends(_wait)]
+Key = Annotated[
+    str | None, Header(max_length=255, description="A request sent again with the same key stores nothing new.")
+]
+Exactly = Annotated[str | None, Query(pattern=WITHOUT_NUL, description="Only those that have exactly this.")]
+Shared = Annotated[bool, Query(description="List what others share with you, in place of your own.")]
 Loops = Annotated[bool, Query(description="Add the edges from a node to itself, which no model uses.")]
 Escape = Annotated[bool, Query(description="Put an apostrophe before text that a spreadsheet would run as a formula.")]

@@ -1,7 +1,9 @@
-"""The graph routes, and limits."""
+"""The graph routes, names, and limits."""
 
 import gzip
+import secrets
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -64,6 +66,83 @@ def test_bad_files_name_their_cause(server, content, cause):
     before = stored_files(server)
     assert cause in refusal(server.http.post("/v1/graphs", content=content))
     assert stored_files(server) == before
+
+
+def test_names_come_from_files_and_graphs(http):
+    def job(route="cluster", **request):
+        done = ok(http.post(f"/v1/{route}", **request))
+        graph = done["request"].get("graph") or done["result"].get("graph")
+        return done["name"], graph and ok(http.get(f"/v1/graphs/{graph}"))["name"]
+
+    files = {"graph": ("klüb.csv", KARATE)}
+    assert job(files=files) == ("klüb.csv", "klüb.csv")
+    assert job(files=files, data={"name": "try 2"}) == ("try 2", "klüb.csv")
+    assert job(content=KARATE, params={"name": "bare"}) == ("bare", "bare")
+    assert job(content=KARATE) == (None, None)
+    stored = ok(http.post("/v1/graphs", files=files, data={"name": "club"}), 201)["id"]
+    assert job(json={"graph": stored}) == job(json={"graph": stored, "nodes": [35]}) == ("club", "club")
+    named = ok(http.post("/v1/cluster", json={"graph": stored, "name": 2024}))
+    assert (named["name"], named["request"]["graph"], "name" in named["request"]) == ("2024", stored, False)
+    assert ok(http.post("/v1/graphs", json={"graph": stored, "nodes": [35], "name": "more"}), 201)["name"] == "more"
+    assert "PATCH" in refusal(http.post("/v1/graphs", json={"graph": stored, "name": "copy"}))
+    model = {"groups": 2, "c_in": 9, "c_out": 1}
+    assert job("detectability", json={"model": model, "name": "a model"}) == ("a model", None)
+    assert job("generate", json={"model": model, "node_count": 1000}) == (None, "Generated, 1,000 nodes")
+
+
+def test_lists_filter_by_names_that_can_change(http):
+    name = f"%_' OR \\ <é> {secrets.token_hex(4)}"
+    first, second = (upload(http, name=name)["id"] for _ in range(2))
+    made = [
+        ok(http.post(f"/v1/{kind}", json={"graph": graph, "groups": 2}))["id"]
+        for kind, graph in (("cluster", first), ("infer", first), ("cluster", second))
+    ]
+
+    def found(what, **filters):
+        page, ids = ok(http.get(f"/v1/{what}", params={**filters, "limit": 1})), []
+        while (ids := ids + [item["id"] for item in page[what]]) and page["next"]:
+            page = ok(http.get(page["next"]))
+        assert page["total"] == len(ids)
+        return ids[::-1]
+
+    assert (found("graphs", name=name), found("jobs", name=name)) == ([first, second], made)
+    assert (
+        found("graphs", name="%") == found("jobs", name=name[:-1]) == found("jobs", graph=first, status="failed") == []
+    )
+    assert (found("jobs", graph=first), found("jobs", name=name, kind="cluster")) == (made[:2], made[::2])
+    for address in (f"/v1/graphs/{first}", f"/v1/jobs/{made[0]}"):
+        before = ok(http.get(address))
+        assert ok(http.patch(address, json={"name": "new"})) == ok(http.get(address)) == before | {"name": "new"}
+    assert (found("graphs", name=name), found("jobs", name=name)) == ([second], made[1:])
+    assert "'phase-diagram'" in refusal(http.get("/v1/jobs?kind=infre"))
+
+
+def test_a_name_is_short_text(http):
+    graph = f"/v1/graphs/{upload(http)['id']}"
+    for name in ("a\0b", "n" * 256, "", ["a"]):
+        assert refusal(http.patch(graph, json={"name": name})).startswith("name:")
+        assert refusal(http.post("/v1/infer", json={"graph": {"edges": [[1, 2]]}, "name": name})).startswith("name:")
+    for query in ("graphs?name=%00", "jobs?name=%00", "jobs?graph=%00"):
+        refusal(http.get(f"/v1/{query}"))
+    form = b'--x\r\nContent-Disposition: form-data; name="graph"; filename="a\0.csv"\r\n\r\n%s\r\n--x--' % KARATE
+    reply = http.post("/v1/graphs", content=form, headers={"Content-Type": "multipart/form-data; boundary=x"})
+    assert ok(reply, 201)["name"] == "a\ufffd.csv"
+
+
+def test_an_upload_that_is_sent_again_is_stored_once(server):
+    http, key, before = server.http, {"Idempotency-Key": secrets.token_hex(4)}, stored_files(server)
+
+    def send(content=KARATE, **options):
+        return http.post("/v1/graphs", content=content, params=options, headers=key)
+
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = (ok(reply, 201) for reply in pool.map(send, [KARATE] * 4))
+    assert others == [first] * 3
+    for reply in (send(KARATE + b"1,35\n"), send(directed=True)):
+        assert first["id"] in refusal(reply)
+    assert [path.stem for path in set(stored_files(server)) - set(before)] == [first["id"]]
+    http.delete(f"/v1/graphs/{first['id']}")
+    assert ok(send(), 201)["id"] != first["id"]
 
 
 def test_limits_are_settable_and_say_what_to_do(tmp_path):

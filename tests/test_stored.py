@@ -13,16 +13,19 @@ from pathlib import Path
 
 import networkx as nx
 import pytest
+import sqlalchemy as sa
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from core.kernels.compiled import KERNELS_VERSION
 from tests.calls import ended, ok, refusal, result
+from tests.reference import ROOT
 from tests.servers import Cavity
 from tests.stored.replies import body_of, media_type, send
 from worker.database import connect, migrate
 from worker.settings import Settings
-from worker.tables import metadata
+from worker.tables import graphs, jobs, metadata
 
 FORMATS = sorted(Path(__file__).with_name("stored").glob("format-*"))
 
@@ -102,6 +105,10 @@ def test_stored_data_opens_whole(stored, tmp_path):
         http = server.http
         for path, earlier in record["replies"].items():  # first, since new jobs change the lists
             check_reply(http.get(path), earlier)
+        names = {graph["id"]: graph["name"] for graph in ok(http.get("/v1/graphs"))["graphs"]}
+        for job in ok(http.get("/v1/jobs"))["jobs"]:
+            assert job["name"] == names.get(job["request"].get("graph"))
+        assert ok(http.get("/v1/graphs?name=graph.csv"))["total"] == len(names) - 1  # one was generated
         for job, request in record["queued"].items():
             check_queued_job(http, job, request)
         for job, request in record["repeated"].items():
@@ -125,6 +132,32 @@ def test_the_migrations_give_the_tables(tmp_path):
     migrate(engine := connect(settings), settings)
     with engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_earlier_graphs_and_jobs_get_their_names_in_postgresql(postgres, tmp_path):
+    settings, options = Settings(data_dir=tmp_path, database_url=postgres.new_database()), config.Config()
+    options.set_main_option("script_location", str(ROOT / "worker" / "migrations"))
+    with (engine := connect(settings)).begin() as connection:
+        options.attributes["connection"] = connection
+        command.upgrade(options, "0003")
+        earlier = sa.MetaData()
+        earlier.reflect(connection)
+        job = {"kind": "infer", "lane": "small", "status": "failed", "stage": "failed", "request": "{}"}
+        job |= dict.fromkeys(("fraction", "attempt", "losses", "created_at"), 0)
+        for number, name in enumerate(["é's.csv", "a\0", None]):
+            row = {"id": str(number), "owner": "", "bytes": 0}
+            connection.execute(earlier.tables["graphs"].insert(), row | {"summary": json.dumps({"name": name})})
+            connection.execute(earlier.tables["jobs"].insert(), row | job | {"graph": str(number)})
+    migrate(engine, settings)
+    with engine.connect() as connection:
+        for table in (graphs, jobs):
+            assert list(connection.scalars(sa.select(table.c.name).order_by(table.c.id))) == [
+                "é's.csv",
+                "a\ufffd",
+                None,
+            ]
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    engine.dispose()
 
 
 def test_a_layout_is_only_a_cache(tmp_path):

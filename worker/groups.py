@@ -10,9 +10,9 @@ from core.tasks.describe.portraits import Members, portray
 from worker.jobs.parts import Part
 from worker.store import Store
 
-GRAPH_DELETED = (
-    "The job's graph was deleted, so edges, linked groups and marks are left out, and typical members are chosen "
-    "by probability and degree alone."
+WITHOUT_GRAPH = (
+    "The job's graph was deleted or is not shared with you, so edges, linked groups and marks are left out, and "
+    "typical members are chosen by probability and degree alone."
 )
 GroupName = Annotated[int | str, Field(description="Its number, or in a classification the class's name.")]
 
@@ -63,7 +63,7 @@ class Group(Part):
     side: int | None = Field(description="In a two-sided graph, if all its members are on one.")
     isolated_nodes: int | None = Field(description="Its members without edges.")
     certainty: float | None = Field(description="The mean `probability` of its members that have edges.")
-    edges: int | None = Field(description="Those with an end in the group. Null if the graph was deleted.")
+    edges: int | None = Field(description="Those with an end in the group. Null without the graph.")
     edges_inside: int | None = Field(description="Those with both.")
     share_inside: float | None
     weight_share_inside: float | None = Field(description="Of the weights' magnitudes. Null without weights.")
@@ -81,11 +81,11 @@ class Groups(Part):
 
 
 def describe_groups(
-    store: Store, job_id: str, graph_id: str, groups: int | None, offset: int, limit: int
+    store: Store, job_id: str, graph_id: str | None, groups: int | None, offset: int, limit: int
 ) -> dict[str, Any]:
-    """A page of `Groups`, and their `total`. The caller has checked whose job it is, and that it has nodes."""
+    """A page of `Groups`, and their `total`. The caller has checked who may read the job and the graph."""
     answers = store.answers(job_id).viewed(groups)
-    network = store.network(graph_id) if store.path("graphs", graph_id).exists() else None
+    network = store.network(graph_id) if graph_id and store.path("graphs", graph_id).exists() else None
     group, probability = answers.placed()
     names = answers.classes or range(answers.groups)
     members = Members(answers.ids, group, names, probability, answers.degrees, answers.side, answers.classes is None)
@@ -94,5 +94,5 @@ def describe_groups(
     page = Groups.model_validate(portray(members, network.graph if network else None, attributes, shown))
     for described, label in zip(page.groups, (answers.labels or [])[offset:], strict=False):
         described.label = label
-    page.notes += [] if network else [GRAPH_DELETED]
+    page.notes += [] if network else [WITHOUT_GRAPH]
     return page.model_dump() | {"total": answers.groups}

@@ -1,12 +1,10 @@
 """From a request's fields to a stored graph or a queued job. Everything is checked before anything is stored."""
 
-import hashlib
-import json
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sqlalchemy.exc import IntegrityError
+import sqlalchemy as sa
 
 from core.formats.network import Network, revised
 from core.formats.options import ReadOptions
@@ -16,56 +14,77 @@ from worker import storing
 from worker.answers import Answers
 from worker.database import Row
 from worker.errors import Refusal
+from worker.idempotency import once
 from worker.jobs import KINDS
-from worker.jobs.fields import GraphFields, Upload, content
+from worker.jobs.fields import GraphFields, JobRequest, content
 from worker.jobs.kind import Kind, Submission
 from worker.layouts import cached_bytes
 from worker.planning import plan_job, read_graph
 from worker.store import NewGraph, Store, new_id
-from worker.summary import GraphSummary
+from worker.tables import graphs, jobs
 
 LONGEST_SUMMARY = 1 << 22  # characters. The API holds it whole, whenever it shows or lists the graph or job
 
 
-def add_graph(store: Store, owner: str, fields: dict[str, Any]) -> GraphSummary:
-    _, graph = _network(store, owner, GraphFields.model_validate(fields))
-    if graph is None:
-        raise InputError("graph: that is a stored graph's id, and nothing is asked to change. Send a file or edges.")
-    _get_ready_to_store(graph)
-    store.add(owner, graph)
-    return graph.summary
+def add_graph(store: Store, owner: str, fields: dict[str, Any], idempotency_key: str | None) -> str:
+    """The id of the new graph, or of the one that already has this key."""
+    add = partial(_add_graph, store, owner, GraphFields.model_validate(fields))
+    return once(store, graphs, owner, idempotency_key, fields, add)
 
 
 def add_job(store: Store, owner: str, kind: Kind[Any], fields: dict[str, Any], idempotency_key: str | None) -> str:
     """The id of the new job, or of the one that already has this key."""
-    request, key, fingerprint = kind.request.model_validate(fields), None, None
-    if idempotency_key:
-        key, fingerprint = _digest(idempotency_key), _digest([kind.name, fields])
-        if earlier := store.job_with_key(owner, key):
-            return _repeated(earlier, fingerprint)
-    network, graph = None, None
-    if isinstance(request, GraphFields) and (request.model_fields_set & GraphFields.model_fields.keys()):
+    add = partial(_add_job, store, owner, kind, kind.request.model_validate(fields))
+    return once(store, jobs, owner, idempotency_key, [kind.name, fields], add)
+
+
+def _add_graph(store: Store, owner: str, fields: GraphFields, key: dict[str, str]) -> str:
+    _, graph = _network(store, owner, fields)
+    if not isinstance(graph, NewGraph):
+        raise InputError(
+            "graph: that is a stored graph's id, and nothing is asked to change. Send a file or edges. "
+            f"To rename it, use PATCH /v1/graphs/{graph.id}."
+        )
+    _get_ready_to_store(graph)
+    store.add(owner, graph.named(fields.name), key=key)
+    return graph.summary.id
+
+
+def _add_job(store: Store, owner: str, kind: Kind[Any], request: JobRequest, key: dict[str, str]) -> str:
+    network, new_graph, graph_id, graph_name = None, None, None, None
+    borrowed: dict[str, sa.Table] = {}
+    if isinstance(request, GraphFields) and request.speaks_of_graph:
         network, graph = _network(store, owner, request)
-        request.graph = graph.summary.id if graph else request.graph
-    plan, reading = plan_job(kind, request, Submission(network, store.settings, partial(_answers_of, store, owner)))
+        if isinstance(graph, NewGraph):
+            graph_id, graph_name = graph.summary.id, graph.summary.name
+            new_graph = graph.named(graph_name or request.name)
+        else:
+            graph_id, graph_name = graph.id, graph.name
+            borrowed |= {graph.id: graphs} if graph.owner != owner else {}
+        request.graph = graph_id
+
+    def answers_of(job_id: str) -> Answers:
+        job = store.succeeded_job(owner, job_id)
+        if not KINDS[job.kind].has_nodes:
+            raise InputError(f"A {job.kind} job has no answer for each node, so it cannot stand for labels.")
+        borrowed.update({job.id: jobs} if job.owner != owner else {})
+        return store.answers(job.id)
+
+    plan, reading = plan_job(kind, request, Submission(network, store.settings, answers_of))
     job = {
         "id": new_id(),
+        "name": request.name or graph_name,
         "kind": kind.name,
         "lane": plan.lane,
         "memory": plan.memory,
-        "graph": network and request.graph,
+        "graph": graph_id,
+        "borrowed": graph_id in borrowed,
         "request": request.model_dump_json(exclude_none=True),
         "reading": reading and reading.model_dump_json(exclude_none=True),
-        "idempotency_key": key,
-        "fingerprint": fingerprint,
     }
-    _get_ready_to_store(graph, job["reading"])
-    try:
-        store.add(owner, graph, job, plan.inputs if request.has_tables else None, plan.stored)
-    except IntegrityError:  # the same key, at the same moment
-        if not (key and (earlier := store.job_with_key(owner, key))):
-            raise
-        return _repeated(earlier, fingerprint)
+    _get_ready_to_store(new_graph, job["reading"])
+    inputs = plan.inputs if request.has_tables else None
+    store.add(owner, new_graph, job, inputs, plan.stored, key=key, borrowed=borrowed)
     return str(job["id"])
 
 
@@ -82,8 +101,8 @@ def _get_ready_to_store(graph: NewGraph | None, reading: Any = None) -> None:
     storing.begin()
 
 
-def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, NewGraph | None]:
-    """The network that the fields mean, and the graph to store if it is a new one."""
+def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, NewGraph | Row]:
+    """The network that the fields mean, and either the graph to store or the stored one's row."""
     given, options, limits = fields.graph, fields.read_options, store.settings.limits
     if given is None:
         raise InputError("graph: it is missing. Send a file, edges as JSON, or a stored graph's id.")
@@ -103,26 +122,12 @@ def _network(store: Store, owner: str, fields: GraphFields) -> tuple[Network, Ne
         and as_stored
         and replace(options, directed=None, bipartite=None, encoding=None) == ReadOptions()
     ):
-        return network, None
+        return network, stored
+    if stored.owner != owner:  # a copy could be passed on, and could not be taken back
+        raise Refusal(
+            403,
+            f"graph: it is shared with you as it is, and `nodes` or an option on how to read it would store a copy. "
+            f"Leave those out, or ask {stored.owner} to share it in that form.",
+        )
     network = revised(network, options, content(fields.nodes), limits)
-    return network, NewGraph.of(network, json.loads(stored.summary)["name"])
-
-
-def _answers_of(store: Store, owner: str, job_id: str) -> Answers:
-    job = store.succeeded_job(owner, job_id)
-    if not KINDS[job.kind].has_nodes:
-        raise InputError(f"A {job.kind} job has no answer for each node, so it cannot stand for labels.")
-    return store.answers(job.id)
-
-
-def _repeated(job: Row, fingerprint: str | None) -> str:
-    if job.fingerprint != fingerprint:
-        raise Refusal(422, f"This Idempotency-Key was used for a different request (job {job.id}). Use a new key.")
-    return str(job.id)
-
-
-def _digest(value: Any) -> str:
-    def of_file(upload: Upload) -> str:
-        return hashlib.sha256(upload.read()).hexdigest()
-
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=of_file).encode()).hexdigest()
+    return network, NewGraph.of(network, stored.name)

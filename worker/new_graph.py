@@ -1,7 +1,7 @@
 """A graph that was read or made, and is not stored yet."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.formats.network import Network
 from worker.arrayfile import Bundle
@@ -16,7 +16,13 @@ class NewGraph:
 
     @classmethod
     def of(cls, network: Network, name: str | None) -> "NewGraph":
+        if name is None and network.reading.format == "generated":
+            name = f"Generated, {network.graph.node_count:,} nodes"
         return cls(network, GraphSummary.of(network, new_id(), name))
+
+    def named(self, name: str | None) -> "NewGraph":
+        """Without a `name`, it keeps the one that it has."""
+        return replace(self, summary=self.summary.model_copy(update={"name": name})) if name else self
 
     def pack(self) -> Bundle:
         return pack_network(self.network)

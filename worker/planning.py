@@ -19,7 +19,8 @@ def read_graph(fields: GraphFields, limits: Limits) -> NewGraph:
     """The graph that comes with the fields, as a file or as JSON."""
     with blame("graph"):
         network = read_network(content(fields.graph), fields.read_options, content(fields.nodes), limits)
-    return NewGraph.of(network, fields.graph.name if isinstance(fields.graph, Upload) else None)
+    name = fields.graph.name if isinstance(fields.graph, Upload) else None
+    return NewGraph.of(network, name and name.replace("\0", "\N{REPLACEMENT CHARACTER}"))
 
 
 def plan_job(kind: Kind[Any], request: JobRequest, submission: Submission) -> tuple[Plan, JobReading | None]:

@@ -53,7 +53,8 @@ class JobReading(BaseModel):
 
 class GraphSummary(BaseModel):
     id: str
-    name: str | None = Field(description="The uploaded file's name.")
+    name: str | None = Field(description="By default the file's. Null if it came without one.")
+    owner: str | None = Field(default=None, description="Null on a server without tokens.")
     created_at: datetime
     node_count: int
     edge_count: int = Field(description="Distinct pairs without loops: ordered if directed, and once for each label.")

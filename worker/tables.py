@@ -15,8 +15,12 @@ graphs = sa.Table(
     sa.Column("id", sa.String(32), nullable=False, unique=True),
     sa.Column("owner", sa.Text, nullable=False),
     sa.Column("bytes", sa.BigInteger, nullable=False),
-    sa.Column("summary", sa.Text, nullable=False),  # JSON
+    sa.Column("summary", sa.Text, nullable=False),  # JSON. The name and the owner are the columns'
+    sa.Column("name", sa.Text),
+    sa.Column("idempotency_key", sa.String(64)),
+    sa.Column("fingerprint", sa.String(64)),  # of the request that came with the key
     sa.Index("graphs_by_owner", "owner", "number", "bytes"),
+    sa.Index("graphs_by_key", "owner", "idempotency_key", unique=True),
 )
 
 jobs = sa.Table(
@@ -52,10 +56,20 @@ jobs = sa.Table(
     sa.Column("length", sa.Integer, nullable=False, server_default="0"),  # a schedule.Length
     sa.Column("leaving", sa.Boolean, nullable=False, server_default=sa.false()),  # it was asked to give way
     sa.Column("worker", sa.String(32)),  # that it was sent to
+    sa.Column("name", sa.Text),
+    sa.Column("borrowed", sa.Boolean, nullable=False, server_default=sa.false()),  # its graph is someone else's
     sa.Index("jobs_by_owner", "owner", "number", "bytes"),
     sa.Index("jobs_by_status", "status", "sent_at", "lane", "owner", "number"),
     sa.Index("jobs_by_end", "finished_at"),
     sa.Index("jobs_by_key", "owner", "idempotency_key", unique=True),
+)
+
+shares = sa.Table(
+    "shares",
+    metadata,
+    sa.Column("item", sa.String(32), primary_key=True),  # a graph's id or a job's
+    sa.Column("reader", sa.Text, primary_key=True),  # a token's name, or access.EVERYONE
+    sa.Index("shares_by_reader", "reader", "item"),
 )
 
 tokens = sa.Table(
@@ -87,6 +101,10 @@ turns = sa.Table(
 )
 
 IN_SMALL_LANE = jobs.c.worker.in_(sa.select(workers.c.id).where(workers.c.lane == "small"))
+
+
+def noun_of(table: sa.Table) -> str:
+    return table.name.removesuffix("s")
 
 
 class _Now(FunctionElement[float]):

@@ -70,10 +70,10 @@ def _finish(
 ) -> Finished:
     with event.install_listener("numba:compile", compiling := _Compiling()):
         graph = None
-        if isinstance(request, GraphFields) and request.model_fields_set & GraphFields.model_fields.keys():
+        if isinstance(request, GraphFields) and request.speaks_of_graph:
             if request.graph is None:
                 raise InputError("There are options on how to read a graph, but no `graph`.")
-            graph = read_graph(request, settings.limits)
+            graph = read_graph(request, settings.limits).named(request.name)
         network = graph.network if graph else None
         plan, reading = plan_job(kind, request, Submission(network, settings, _no_jobs))
         if plan.lane == "small":  # as on a server: threads would cost more than they save
@@ -87,7 +87,8 @@ def _finish(
     digest = kind.digest(outcome.result, request)
     if outcome.graph:
         digest = replace(digest, explanation=_PLANTED)
-    return Finished(kind, request, outcome.graph or graph, reading, outcome, digest)
+        graph = outcome.graph.named(request.name)
+    return Finished(kind, request, graph, reading, outcome, digest)
 
 
 def _no_jobs(_: str) -> NoReturn:

@@ -154,6 +154,7 @@ def _report(job: Finished) -> str:
     from app.report_page import page_data, page_text  # Jinja is slow to import
 
     fields = {
+        "name": job.request.name or (job.graph and job.graph.summary.name),
         "kind": job.kind.name,
         "created_at": datetime.now(UTC),
         "request": orjson.Fragment(job.request.model_dump_json(exclude_none=True)),

@@ -1,15 +1,14 @@
 """One POST route for each kind of job."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Header, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Request, Response
 
 from app import problems
 from app.body import RawBody, receive_body
 from app.openapi import body_of, job_model
-from app.replies import Wait, job_reply
-from app.service import Owner, Services
+from app.replies import Key, Wait, job_reply
+from app.service import Services, User
 from worker.errors import Problem
 from worker.intake import add_job
 from worker.jobs import KINDS
@@ -18,30 +17,26 @@ from worker.store import ACTIVE, Store
 
 DEFAULT_WAIT = 30
 router = APIRouter(tags=["run a job"])
-Key = Annotated[
-    str | None, Header(max_length=255, description="A request sent again with the same key gives the same job.")
-]
 
 
-def _add_job(store: Store, owner: str, kind_name: str, body: RawBody, key: str | None) -> str:
+def _add_job(store: Store, user: str, kind_name: str, body: RawBody, key: str | None) -> str:
     kind = KINDS[kind_name]
-    return add_job(store, owner, kind, body.fields(kind.request, store.settings.limits), key)
+    return add_job(store, user, kind, body.fields(kind.request, store.settings.limits), key)
 
 
 def _add_route(kind: Kind[Any]) -> None:
     async def submit(
-        request: Request, service: Services, owner: Owner, wait: Wait, idempotency_key: Key = None
+        request: Request, service: Services, user: User, wait: Wait, idempotency_key: Key = None
     ) -> Response:
         """Waits up to 30 s. The reply is the finished job (200), or the job so far (202)."""
-        store = service.store
-        async with receive_body(request, store.drafts) as body:
-            job_id = await service.aside(owner, _add_job, owner, kind.name, body, idempotency_key)
+        async with receive_body(request, service.store.drafts) as body:
+            job_id = await service.aside(user, _add_job, user, kind.name, body, idempotency_key)
         service.dispatcher.wake()
-        job = await service.wait(owner, job_id, DEFAULT_WAIT if wait is None else wait)
+        job = await service.wait(user, job_id, DEFAULT_WAIT if wait is None else wait)
         if job.status == "failed":
             problem = Problem.model_validate_json(job.error).model_copy(update={"job": job_id})
             return problems.reply(problem, {"Location": f"/v1/jobs/{job_id}"})
-        return await run_in_threadpool(job_reply, store, job, 202 if job.status in ACTIVE else 200)
+        return await job_reply(service, user, job, 202 if job.status in ACTIVE else 200)
 
     model = job_model(kind)
     router.add_api_route(

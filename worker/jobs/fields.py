@@ -50,6 +50,8 @@ Table = Annotated[Any, PlainSerializer(_described), WithJsonSchema(_TABLE_SCHEMA
 Groups = Annotated[int, Field(ge=1, le=MAX_NODES)]
 NodeCount = Annotated[int, Field(ge=1, le=10**12)]
 ColumnName = Annotated[str, Field(max_length=1000, coerce_numbers_to_str=True)]
+WITHOUT_NUL = r"^[^\x00]*$"  # which PostgreSQL's text cannot hold
+Name = Annotated[str, Field(min_length=1, max_length=255, pattern=WITHOUT_NUL, coerce_numbers_to_str=True)]
 ONE_OR_MORE = BeforeValidator(_listed)
 
 
@@ -81,7 +83,18 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class GraphFields(Strict):
+class Renaming(Strict):
+    name: Name
+
+
+class Named(Strict):
+    # It is kept beside a job's request and not in it, since it can be changed.
+    name: Name | None = Field(
+        default=None, exclude=True, description="What to call it. By default as its graph's file."
+    )
+
+
+class GraphFields(Named):
     """A graph, and how to read it."""
 
     graph: Table = Field(description='A file, `{"edges": [["a", "b"], …]}`, or a stored graph\'s id.')
@@ -113,11 +126,16 @@ class GraphFields(Strict):
     )
 
     @property
+    def speaks_of_graph(self) -> bool:
+        """Whether a graph is given, or how to read one."""
+        return bool(self.model_fields_set & GraphFields.model_fields.keys() - Named.model_fields.keys())
+
+    @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{name: getattr(self, name) for name in vars(ReadOptions())})
 
 
-class JobRequest(Strict):
+class JobRequest(Named):
     seed: int = Field(default=0, ge=0, lt=2**63, description="The same graph, request and seed give the same answer.")
     time_limit: float | None = Field(
         default=None, gt=0, description="Seconds of computing, after which the job gives its best answer so far."
