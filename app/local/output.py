@@ -153,7 +153,7 @@ def _all_nodes(answers: Answers) -> orjson.Fragment:
 def _report(job: Finished) -> str:
     from app.report_page import page_data, page_text  # Jinja is slow to import
 
-    fields = {
+    fields: dict[str, Any] = {
         "name": job.request.name or (job.graph and job.graph.summary.name),
         "kind": job.kind.name,
         "created_at": datetime.now(UTC),
