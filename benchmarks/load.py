@@ -1,20 +1,29 @@
-"""Many clients at once, while workers and Redis are killed."""
+"""A busy lab: a crowd of small jobs, heavy requests, one long job and a bystander, with pauses and kills."""
 
+import gzip
+import itertools
 import re
 import signal
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
+import orjson
+import polars as pl
 import psutil
 
 from benchmarks.harness import PATIENT, duration, serving
-from tests.calls import CLUBS, KARATE, ended, ok, result, submit
+from tests.calls import ASYNC, CLUBS, ENDLESS, KARATE, ended, ok, result, submit
+from tests.reference import as_csv
 from tests.servers import until
+from worker.store import ACTIVE
 
-JOBS, CLIENTS, VARIANTS = 2000, 32, 70
+JOBS, CLIENTS, VARIANTS = 500, 32, 35
+PAUSE = 4  # seconds, which is longer than the lease
+LONG = ENDLESS | {"trials": 3}
 MODEL = {"groups": 3, "mean_degree": 8, "epsilon": 0.12}
 
 
@@ -39,51 +48,135 @@ def _run(http, request):
     return time.perf_counter() - start, job["id"], {**job["result"], "graph": None}
 
 
-def _memory(server):
+def _processes(server):
     parents = [psutil.Process(process.popen.pid) for process in (server.api, *server.worker_commands)]
-    return sum(process.memory_full_info().pss for parent in parents for process in (parent, *parent.children()))
+    return [process for parent in parents for process in (parent, *parent.children(recursive=True))]
 
 
-def _disturb(server, done, kills):
+def _memory(server):
+    return sum(process.memory_full_info().pss for process in _processes(server))
+
+
+class _Faults:
+    """One every few seconds. With Celery they are by turns a pause, a killed worker and a killed Redis."""
+
+    def __init__(self, server):
+        self._server, self.counts, self.pauses = server, Counter(), []
+
+    def until(self, done):
+        faults = [self._pause, self._kill_worker, self._kill_redis] if self._server.redis else [self._pause]
+        for fault in itertools.cycle(faults):
+            if done.wait(24 / len(faults)):
+                return
+            self.counts[fault()] += 1
+
+    def _pause(self):
+        processes, start = _processes(self._server), time.perf_counter()
+        for how, seconds in ((signal.SIGSTOP, PAUSE), (signal.SIGCONT, 0)):
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(how)
+            time.sleep(seconds)
+        self.pauses.append((start, time.perf_counter()))
+        return "pauses"
+
+    def _kill_worker(self):
+        """Only two of the large lane, since a third death would rightly fail the long job."""
+        lane = "large" if self.counts["killed workers"] in (1, 3) else "small"
+        next(worker for worker in self._server.workers() if lane in worker.cmdline()).kill()
+        return "killed workers"
+
+    def _kill_redis(self):
+        self._server.redis.stop(signal.SIGKILL)
+        self._server.redis.start()
+        return "kills of Redis"
+
+    def awake(self, start, end):
+        """The seconds between two moments in which the server was not paused."""
+        return end - start - sum(max(min(end, woke) - max(start, slept), 0) for slept, woke in self.pauses)
+
+
+def _heavy_requests():
+    """Each costs seconds, and only the first two look it."""
     rng = np.random.default_rng(0)
-    while not done.wait(8):
-        if kills.total() % 3 == 2:
-            server.redis.stop(signal.SIGKILL)
-            server.redis.start()
-            kills["Redis"] += 1
-        else:
-            workers = server.workers()
-            workers[rng.integers(len(workers))].kill()
-            kills["worker"] += 1
+    edges = rng.integers(300_000, size=(1_400_000, 2))
+    wide = pl.DataFrame(rng.integers(2, size=(34, 20_000))).with_row_index("node", 1).write_csv().encode()
+    return [
+        ("graphs", {"content": orjson.dumps({"edges": edges}, option=orjson.OPT_SERIALIZE_NUMPY)}),
+        ("graphs", {"content": gzip.compress(as_csv(edges), 1)}),
+        ("classify", {"files": {"graph": KARATE, "known": b"1,a\n34,b\n", "features": wide}}),
+        ("infer", {"files": {"graph": KARATE}, "data": {"groups": 16, "restarts": 100}}),
+    ]
 
 
-def disturbed():
-    with serving(celery=True, workers=2, threads=1) as server:
-        requests, done, kills = _requests(server.http), threading.Event(), Counter()
-        calm = [_run(server.http, request)[2] for request in requests]
-        before, start = _memory(server), time.perf_counter()
-        with ThreadPoolExecutor(CLIENTS + 1) as pool:
-            killer = pool.submit(_disturb, server, done, kills)
+def _send_heavy(http, done):
+    sent = 0
+    for route, body in itertools.cycle(_heavy_requests()):
+        if done.is_set():
+            return sent
+        http.post(f"/v1/{route}", **body, headers=PATIENT if route == "graphs" else ASYNC).raise_for_status()
+        sent += 1
+        done.wait(2)
+
+
+def _call_karate(http, done):
+    """Each call's start and end."""
+    calls = []
+    while not done.wait(0.25):
+        start = time.perf_counter()
+        result(http, "infer", {"graph": KARATE})
+        calls.append((start, time.perf_counter()))
+    return calls
+
+
+def _busy_lab(**settings):
+    with serving(lease_seconds=3, **settings) as server:
+        names = "crowd", "heavy", "patient", "bystander"
+        crowd, heavy, patient, bystander = (
+            server.client(server.command("token", "add", n).stdout.strip()) for n in names
+        )
+        requests, done, faults = _requests(crowd), threading.Event(), _Faults(server)
+        calm = [_run(crowd, request)[2] for request in requests]
+        before, start, long_job = _memory(server), time.perf_counter(), submit(patient, fields=LONG)
+        with ThreadPoolExecutor(CLIENTS + 3) as pool:
+            beside = [
+                pool.submit(faults.until, done),
+                pool.submit(_send_heavy, heavy, done),
+                pool.submit(_call_karate, bystander, done),
+            ]
             try:
-                runs = list(pool.map(lambda number: _run(server.http, requests[number % VARIANTS]), range(JOBS)))
+                runs = list(pool.map(lambda number: _run(crowd, requests[number % VARIANTS]), range(JOBS)))
             finally:
                 done.set()
-            seconds = time.perf_counter() - start
-            killer.result()
-        until(lambda: len(server.workers()) == 4)
-        time.sleep(5)  # for the last replacement to load
-        endings, latency = Counter(re.findall(r"job=(\w+) \S+ took", server.log)), [run[0] for run in runs]
-        figures = {
+            seconds, (_, sent, calls) = time.perf_counter() - start, (task.result() for task in beside)
+        until(lambda: not any(ok(heavy.get("/v1/jobs", params={"status": s}))["total"] for s in ACTIVE), 600, 1)
+        endings = Counter(re.findall(r"job=(\w+) \S+ took", server.log))
+        return {
             "jobs that succeeded": f"{len({run[1] for run in runs}):,} of {JOBS:,}",
             "answers equal to the undisturbed ones": sum(run[2] == calm[k % VARIANTS] for k, run in enumerate(runs)),
             "jobs with two results": sum(count > 1 for count in endings.values()),
-            "killed": f"{kills['worker']} workers, and Redis {kills['Redis']} times",
+            "the long job": ok(patient.get(long_job, headers=PATIENT))["status"],
+            "heavy requests, and failed": f"{sent}, {ok(heavy.get('/v1/jobs', params={'status': 'failed'}))['total']}",
+            "faults": ", ".join(f"{count} {name}" for name, count in faults.counts.items()),
             "jobs a second": f"{JOBS / seconds:.1f}",
-            "median, 99th percentile": ", ".join(map(duration, np.quantile(latency, [0.5, 0.99]))),
+            "the crowd's median, 99th percentile": _quantiles([run[0] for run in runs]),
+            "karate's, without the pauses": f"{_quantiles([faults.awake(*call) for call in calls])} ({len(calls)} calls)",
             "memory at the start, at the end": f"{before / 1e6:,.0f} MB, {_memory(server) / 1e6:,.0f} MB",
         }
-    for name, value in figures.items():
-        yield {"load": name, "figure": value}
+
+
+def _quantiles(seconds):
+    return ", ".join(map(duration, np.quantile(seconds, [0.5, 0.99])))
+
+
+def alone():
+    for name, value in _busy_lab().items():
+        yield {"`cavity serve` alone": name, "figure": value}
+
+
+def through_celery():
+    for name, value in _busy_lab(celery=True, workers=2, threads=1).items():
+        yield {"two workers, through Celery": name, "figure": value}
 
 
 def two_workers():
@@ -100,4 +193,4 @@ def two_workers():
         yield {"one-thread workers": workers, "40 jobs": duration(times[-1]), "speed-up": f"{times[0] / times[-1]:.2f}"}
 
 
-PARTS = (disturbed, two_workers)
+PARTS = (alone, through_celery, two_workers)
