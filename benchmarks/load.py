@@ -110,13 +110,12 @@ def _heavy_requests():
 
 
 def _send_heavy(http, done):
-    sent = 0
-    for route, body in itertools.cycle(_heavy_requests()):
-        if done.is_set():
-            return sent
+    sent, requests = 0, _heavy_requests()
+    while not done.wait(2):
+        route, body = requests[sent % len(requests)]
         http.post(f"/v1/{route}", **body, headers=PATIENT if route == "graphs" else ASYNC).raise_for_status()
         sent += 1
-        done.wait(2)
+    return sent
 
 
 def _call_karate(http, done):
@@ -160,7 +159,8 @@ def _busy_lab(**settings):
             "faults": ", ".join(f"{count} {name}" for name, count in faults.counts.items()),
             "jobs a second": f"{JOBS / seconds:.1f}",
             "the crowd's median, 99th percentile": _quantiles([run[0] for run in runs]),
-            "karate's, without the pauses": f"{_quantiles([faults.awake(*call) for call in calls])} ({len(calls)} calls)",
+            "karate's, without the pauses": _quantiles([faults.awake(*call) for call in calls]),
+            "karate calls": len(calls),
             "memory at the start, at the end": f"{before / 1e6:,.0f} MB, {_memory(server) / 1e6:,.0f} MB",
         }
 
