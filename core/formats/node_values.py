@@ -115,7 +115,7 @@ def _rows(given: Any, node_count: int, ids: Any, sided: SidedIds | None) -> Ints
     """The node of each row: by pandas' index, unless that is a mere count of the rows."""
     if hasattr(given, "iloc"):
         counts_rows = given.index.dtype.kind in "iu" and np.array_equal(given.index, np.arange(node_count))
-        if not counts_rows or (_looked_up(given.index, node_count, ids) != ABSENT).all():
+        if not counts_rows or (looked_up(given.index, node_count, ids) != ABSENT).all():
             return _places(_own_ids(given.index, given.index.name, sided), node_count, ids)
     if len(given) != node_count:
         raise InputError(f"It has {len(given):,} entries, but the graph has {node_count:,} nodes.")
@@ -124,7 +124,7 @@ def _rows(given: Any, node_count: int, ids: Any, sided: SidedIds | None) -> Ints
 
 def _places(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
     keys = list(keys)
-    places = _looked_up(keys, node_count, ids)
+    places = looked_up(keys, node_count, ids)
     if (places == ABSENT).any():
         raise InputError(f"{keys[int(places.argmin())]!r} is not a node of the graph.")
     if (times := np.bincount(places, minlength=1)).max() > 1:
@@ -132,11 +132,13 @@ def _places(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
     return places
 
 
-def _looked_up(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
-    """A file's ids are text, so 7 and "7" are one node unless the graph has both."""
-    names = range(node_count) if ids is None else list(ids)
-    exact = {name: place for place, name in enumerate(names)}
-    as_text = {str(name): place for name, place in exact.items()}
+def looked_up(keys: Iterable[Any], node_count: int, ids: Any) -> Ints:
+    """Where each of the `keys` stands among the `ids` of `node_count` nodes, or ABSENT.
+
+    A file's ids are text, so 7 and "7" are one node unless the graph has both.
+    """
+    keys, exact = list(keys), {name: place for place, name in enumerate(range(node_count) if ids is None else ids)}
+    as_text = {} if all(key in exact for key in keys) else {str(name): place for name, place in exact.items()}
     return np.array([exact.get(key, as_text.get(str(key), ABSENT)) for key in keys], np.int64)
 
 

@@ -18,6 +18,7 @@ from core.formats.json_tables import as_table
 from core.formats.kinds import is_role
 from core.formats.lookalikes import as_in_graph
 from core.formats.network import Network
+from core.formats.node_values import looked_up
 from core.formats.options import Limits
 from core.formats.reading import TableReading
 from core.formats.records import text_column
@@ -57,24 +58,24 @@ def as_pairs(given: Any, graph: Graph) -> Ints:
     sided = SidedIds.of(graph)
     if is_frame(given):
         ids = pl.int_range(graph.node_count, eager=True) if graph.ids is None else pl.Series(map(str, graph.ids))
+        if ids.is_duplicated().any():
+            raise InputError("Two nodes of the graph have ids that are written alike. Send the pairs as a list.")
         table = _table(columns_of(given), "data frame", list(map(str, given.columns)))
         return _matched(table, ids, sided, graph.side_names).ends if len(given) else np.empty((0, 2), np.int32)
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+    rows = given.tolist() if isinstance(given, np.ndarray) else given
+    if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
         raise InputError(f"It must be a list, an array or a data frame. {_FORMS}")
-    rows = given.tolist() if isinstance(given, np.ndarray) else list(given)
+    rows = list(rows)
     if not all(isinstance(row, tuple | list | np.ndarray) and len(row) == 2 for row in rows):
         raise InputError(_FORMS)
     keys = [key for row in rows for key in row]
     if sided and sided.prefixes and keys:
         columns = [pl.Series(map(str, keys[end::2])) for end in range(2)]
         keys = np.column_stack(_with_sides(columns, ["", ""], sided)).ravel().tolist()
-    places = {name: place for place, name in enumerate(range(graph.node_count) if graph.ids is None else graph.ids)}
     try:
-        if not all(key in places for key in keys):  # a file's ids are text, so 7 and "7" are one node
-            places = {str(name): place for name, place in places.items()} | places
+        ends = looked_up(keys, graph.node_count, graph.ids).astype(np.int32)
     except TypeError:  # a list where an id should be
         raise InputError(_FORMS) from None
-    ends = np.array([places[key] if key in places else places.get(str(key), ABSENT) for key in keys], np.int32)
     if (ends == ABSENT).any():
         raise InputError(_unknown(keys[(place := int(ends.argmin()))], f"in pair {place // 2 + 1}", ends))
     return ends.reshape(-1, 2)
@@ -107,7 +108,9 @@ def _matched(table: Table, ids: pl.Series, sided: SidedIds | None, headers: Sequ
     is_bare = table.format == "json" and not words.named_ends([cell or "" for cell in table.first_row])
     if table.names is None and not is_bare and _has_header(table, spellings, headers):
         table = table.with_header()
-    table = without_later_headers(table).without_row_numbers()
+    if table.format != "data frame" and not _has_nodes_like_headers(table, spellings):
+        table = without_later_headers(table)
+    table = table.without_row_numbers()
     if not len(table):
         raise InputError("The table has a header but no pairs.")
     places = _end_columns(table, spellings, headers)
@@ -158,6 +161,12 @@ def _has_header(table: Table, ids: pl.Series, headers: Sequence[str]) -> bool:
     has_no_digits = sample.str.contains(r"\d").all() and not pl.Series(names[:2]).str.contains(r"\d").any()
     is_short = all(len(name) == 1 for name in names[:2]) and (sample.str.len_chars() > 1).all()
     return bool(has_no_digits or is_short)
+
+
+def _has_nodes_like_headers(table: Table, ids: pl.Series) -> bool:
+    """Then a row such as `a,b` or `from,to` can be a pair, which must not be dropped as a second header."""
+    names = [name.lower() for name in (*(table.names or [])[:MOST_COLUMNS], "source", "from")]
+    return ids.cast(pl.String).str.to_lowercase().is_in(names).any()
 
 
 def _named_ends(names: list[str], headers: Sequence[str]) -> list[int]:

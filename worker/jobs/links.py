@@ -62,7 +62,9 @@ class LinksResult(BaseModel):
     missing: list[ScoredLink] = Field(description="The absent pairs with the highest scores, the best first.")
     suspicious: list[ScoredLink] = Field(description="The links with the lowest scores, the worst first.")
     pair_count: int | None = Field(description="The rows of `pairs`. Null without them.")
-    pairs: list[ScoredPair] | None = Field(description="As they were given, up to 10,000. All are in `pairs.csv`.")
+    pairs: list[ScoredPair] | None = Field(
+        description="As they were given. Null if there are none, or over 10,000. All are in `pairs.csv`."
+    )
     converged: bool = Field(description="False if the time limit cut the work short.")
     notes: list[str]
 

@@ -17,7 +17,7 @@ from core.tasks.links.blocks import Level, rates
 from core.tasks.links.features import Features, degree_product, features_of
 from core.tasks.links.folds import TENTHS, Examples, Fold, lots
 from core.tasks.links.levels import LEVELS
-from core.tasks.links.noise import ALL_DRAWS, noise_rate
+from core.tasks.links.noise import ALL_DRAWS, UNIFORM, noise_rate
 from core.tasks.links.ties import Layer, Pairs, Ties
 from core.tasks.links.trees import Trees
 from core.things.arrays import Array, Floats
@@ -118,9 +118,18 @@ class Blend:
             heard += hears
         return total / np.maximum(heard, 1)
 
+    def _guessed(self, pairs: Pairs, features: Features) -> Floats:
+        """Links are taken to lie where the noise is drawn, but to be returned only as often as the others are."""
+        ties, rate = self.ties, features.noise / ALL_DRAWS
+        if ties.graph.directed:
+            reciprocity = (ties.returned - 2 * ties.has(pairs)) / ties.links.size  # without the pair itself
+            of_returns = UNIFORM / ALL_DRAWS / ties.pair_count + reciprocity / ties.links.size
+            rate = np.where(ties.has(pairs.turned()), of_returns, rate)
+        return np.asarray(np.log(rate))
+
     def _blended(self, pairs: Pairs, features: Features, is_strict: Array) -> Floats:
         if not self.trees:
-            return np.asarray(np.log(features.noise / ALL_DRAWS))
+            return self._guessed(pairs, features)
         found, half = np.log(features.noise), lots(pairs, self.seed, 2)
         for own, trees in enumerate(self.trees):
             if (hears := ~is_strict | (half == own)).any():

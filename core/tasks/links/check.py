@@ -10,7 +10,7 @@ from core.tasks.links.blend import Blend
 from core.tasks.links.features import degree_product
 from core.tasks.links.folds import TENTHS, Examples, Fold
 from core.tasks.links.noise import uniform_pairs
-from core.tasks.links.ties import Pairs, Ties, lengths
+from core.tasks.links.ties import Pairs, Ties
 from core.things.arrays import Floats
 from core.things.control import Control
 
@@ -19,7 +19,7 @@ FEWEST_CHECKED = 50
 MOST_MISSING = 0.75  # of the absent pairs. Beyond, too few are truly absent
 SURE = 3.0  # standard errors
 LEAST_GAIN = 0.02  # of AUC. Drawing only absent pairs shifts their degrees a little
-CLEAR_GAIN = 0.1  # which must be ruled out, before the degrees are said to be all there is
+CLEAR_GAIN = 0.05  # which must be ruled out, before the degrees are said to be all there is
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,7 @@ def _as_links_can_be_missing(ties: Ties, links: Pairs, rng: np.random.Generator)
     """
     degrees = np.diff(ties.neighbours.offsets)
     share = (TENTHS - 1) * np.count_nonzero(degrees == 0) / max(int(np.count_nonzero(degrees == 1)), 1)
-    is_only = np.minimum(*(lengths(ties.neighbours, end) for end in links)) == 1
-    if ties.graph.directed:
-        is_only &= ~ties.has(links.turned())
-    return links.at(~is_only | (rng.random(links.size) < share))
+    return links.at(~ties.is_only_link(links) | (rng.random(links.size) < share))
 
 
 def _is_beyond_degrees(blend: Blend, folds: Sequence[Fold]) -> bool | None:

@@ -20,9 +20,9 @@ ALL_DRAWS = UNIFORM + BY_DEGREE + 2 * BY_WALK
 
 
 def uniform_pairs(ties: Ties, count: int, rng: np.random.Generator) -> Pairs:
-    """`count` draws by `rng` among all pairs of nodes of `ties`, or those across its sides."""
+    """`count` draws by `rng` among all pairs of nodes of `ties`, or those that can link its sides."""
     pairs = Pairs.of(*(rng.choice(nodes, count) for nodes in ties.sides))
-    return pairs.turned(rng.random(count) < 0.5)
+    return pairs.turned(rng.random(count) < 0.5 if ties.sending_side is None else ties.sending_side == 1)
 
 
 def noise_pairs(ties: Ties, hidden: int, rng: np.random.Generator) -> Pairs:

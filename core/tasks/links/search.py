@@ -99,7 +99,7 @@ def _near(ties: Ties, nodes: Ints, count: int, control: Control) -> Pairs:
         own = nodes[start : start + step]
         for length, (others, weights) in enumerate(zip(*nearest(ties.neighbours, own, each, budget), strict=True)):
             pairs = Pairs.of(np.repeat(own, each), others.ravel())
-            is_kept = (weights.ravel() > 0) & ties.can_link(pairs)
+            is_kept = (weights.ravel() > 0) & (ties.can_link(pairs) | ties.can_link(pairs.turned()))
             best[length] = best[length].with_more(pairs.at(is_kept), weights.ravel()[is_kept], count)
     return Pairs.joined(*(ranked.pairs for ranked in best))
 
@@ -123,7 +123,10 @@ def suspicious_links(blend: Blend, top: int, control: Control) -> Ranked:
 
 
 def _screened(blend: Blend, pairs: Pairs, count: int, sign: int, control: Control) -> Pairs:
-    """The `count` `pairs` that the block model and their common neighbours like most, or least if `sign` is −1."""
+    """The `count` `pairs` that the block model and their common neighbours like most, or least if `sign` is −1.
+
+    A node's only link comes last. It has few expected edges and no common neighbour, yet nothing speaks against it.
+    """
     ties, every, best = blend.ties, blend.ties.neighbours, _NONE
     if pairs.size <= count:
         return pairs
@@ -133,5 +136,7 @@ def _screened(blend: Blend, pairs: Pairs, count: int, sign: int, control: Contro
         batch = pairs.at(slice(start, start + step))
         expected = degree_product(ties, batch) * np.exp(blend.log_rates(batch, np.ones(batch.size, bool)).mean(axis=0))
         allocation = shared_neighbours(every, every, every, *batch, _SCREEN_BUDGET)[0]
-        best = best.with_more(batch, sign * (expected / len(every.entries) + allocation), count)
+        liking = expected / len(every.entries) + allocation
+        is_last = ties.has(batch) & ties.is_only_link(batch)
+        best = best.with_more(batch, np.where(is_last, -np.inf, sign * liking), count)
     return best.pairs

@@ -12,7 +12,7 @@ from core.formats.pairs import as_pairs
 from core.kernels.compiled import reproducible
 from core.searching.memory import ladder_memory, weights_memory
 from core.tasks.links.blend import Blend, chance
-from core.tasks.links.check import Check, check
+from core.tasks.links.check import FEWEST_CHECKED, Check, check
 from core.tasks.links.folds import Fold, fold_count, hide
 from core.tasks.links.search import Ranked, missing_links, suspicious_links
 from core.tasks.links.ties import MOST_LABELS, Pairs, Ties
@@ -214,6 +214,8 @@ def _scored(blend: Blend, pairs: Pairs, control: Control) -> tuple[Floats, Array
     scores[can_link] = chance(np.r_[in_time, blend.by_degrees(possible.at(slice(len(in_time), None)))])
     if count := pairs.size - possible.size:
         kind = "a node to itself" if ties.graph.side is None else "nodes of one side"
+        if ties.sending_side is not None:
+            kind += ", or run against the direction of every link"
         notes.append(f"{count:,} of the pairs join {kind}, and so have the score 0.")
     if count := possible.size - len(in_time):
         notes.append(f"For lack of time, the last {count:,} pairs were scored by their degrees alone.")
@@ -231,9 +233,7 @@ def _named(graph: Graph, ranked: Ranked) -> list[Link]:
 
 def _verdict(checked: Check | None, blend: Blend, is_late: bool) -> tuple[Conclusion, str]:
     if checked is None:
-        ties = blend.ties
-        scarce = "links" if 2 * ties.links.size < ties.pair_count else "absent pairs"
-        reason = "the time limit came before the check" if is_late else f"the graph has too few {scarce} to check on"
+        reason = "the time limit came before the check" if is_late else _why_unchecked(blend.ties)
         guess = "" if blend.trees else " The scores are a plain guess from degrees and short walks."
         return "unknown", f"It cannot be known how good these predictions are: {reason}.{guess}"
     figures = (
@@ -241,10 +241,20 @@ def _verdict(checked: Check | None, blend: Blend, is_late: bool) -> tuple[Conclu
         f"{checked.auc:.1%} of the time. "
         f"By the product of the degrees it is {checked.degree_auc:.1%}."
     )
-    if checked.beyond_degrees is None:
-        return "unknown", f"The graph is too small to know whether more than its degrees predicts links. {figures}"
     if checked.beyond_degrees:
         return "predictable", figures
+    if is_late:  # a block model that was cut short misses faint groups
+        return "unknown", f"The time was too short to know whether more than the degrees predicts links. {figures}"
+    if checked.beyond_degrees is None:
+        return "unknown", f"The graph is too small to know whether more than its degrees predicts links. {figures}"
     return "degrees_only", (
         f"This graph's links cannot be predicted beyond what its nodes' degrees say, as in a random graph. {figures}"
     )
+
+
+def _why_unchecked(ties: Ties) -> str:
+    if ties.links.size >= FEWEST_CHECKED and 2 * ties.links.size >= ties.pair_count:
+        return "the graph has too few absent pairs to check on"
+    if ties.links.size >= FEWEST_CHECKED and ties.is_only_link(ties.links).any():
+        return "the graph has too few links to check on, since a node's only link cannot be used"
+    return "the graph has too few links to check on"

@@ -137,12 +137,25 @@ class Ties:
             return (np.arange(self.graph.node_count, dtype=np.int32),) * 2
         return np.flatnonzero(side == 0), np.flatnonzero(side == 1)
 
+    @cached_property
+    def sending_side(self) -> int | None:
+        """The side that every link starts on, as from buyers to goods. None unless two sides are joined one way."""
+        if not self.graph.directed or self.graph.side is None:
+            return None
+        senders = np.unique(self.graph.side[self.graph.source])
+        return int(senders[0]) if len(senders) == 1 else None
+
+    @cached_property
+    def returned(self) -> int:
+        """How many links have their reverse among the links."""
+        return int(np.count_nonzero(self.has(self.links.turned())))
+
     @property
     def pair_count(self) -> int:
         """The pairs that could be links."""
         first, second = map(len, self.sides)
         unordered = first * (first - 1) // 2 if self.graph.side is None else first * second
-        return unordered * (1 + self.graph.directed)
+        return unordered * (2 if self.graph.directed and self.sending_side is None else 1)
 
     def oriented(self, pairs: Pairs) -> Pairs:
         """Undirected `pairs` in one order: from side 0 to side 1, or else from the lower node to the higher."""
@@ -153,15 +166,22 @@ class Ties:
         return pairs.turned((side[pairs.source] == 1) | (side[pairs.target] == 0))
 
     def can_link(self, pairs: Pairs) -> Array:
-        """Whether each of the `pairs` is of two nodes, which are not known to be on one side."""
+        """Whether each of the `pairs` is of two nodes, not known to be on one side, nor against the `sending_side`."""
         differ: Array = pairs.source != pairs.target
         if (side := self.graph.side) is None:
             return differ
+        if (sending := self.sending_side) is not None:
+            return np.asarray(differ & (side[pairs.source] != 1 - sending) & (side[pairs.target] != sending))
         return np.asarray(differ & ((side[pairs.source] != side[pairs.target]) | (side[pairs.source] == NO_SIDE)))
 
     def has(self, pairs: Pairs) -> Array:
         """Whether each of the `pairs` is a link."""
         return are_listed(self.out, *pairs)
+
+    def is_only_link(self, links: Pairs) -> Array:
+        """Whether each of the `links` is all that one of its ends has."""
+        is_only = np.minimum(*(lengths(self.neighbours, end) for end in links)) == 1
+        return np.asarray(is_only & ~self.has(links.turned()) if self.graph.directed else is_only)
 
     def absent(self, pairs: Pairs) -> Pairs:
         """Those of the `pairs` that could be links and are not, `oriented`."""
