@@ -201,3 +201,8 @@ def test_a_control_and_a_time_limit_both_hold():
     spent = Control(1e-9)
     time.sleep(0.001)
     assert not infer(KARATE, time_limit=1e6, control=spent).converged
+
+
+def test_a_frames_row_that_equals_its_column_names_is_an_edge():
+    frame = pd.DataFrame([["1", "0"], ["1", "2"], ["2", "3"]], columns=[1, 0])
+    assert as_graph(frame).edge_count == 3

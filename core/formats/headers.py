@@ -106,6 +106,8 @@ def without_later_headers(table: Table) -> Table:
     place = int(bool(names) and not names[0])  # row numbers have no name
     if len(table.columns) < 2 or any(column.dtype != pl.String for column in table.columns):
         return table
+    if table.format == "data frame" and not words.named_ends(names):  # its columns may be numbered as its nodes are
+        return table
     spellings = _spellings([*names[:FIRST_COLUMNS], "source", "from"])
     if not (table.columns[place] >= min(spellings)).any():  # digits sort before letters, and this test is quick
         return table
