@@ -162,7 +162,7 @@ def _whole_fields(body: Upload, known: Collection[str], limits: Limits) -> dict[
     edges = document.get("edges")
     if isinstance(edges, list) and "graph" not in document and all(isinstance(edge, list) for edge in edges[:1]):
         return {"graph": {"edges": document.pop("edges")}, **document}
-    is_map = len(document) > 1 and document.keys() & set(known) <= {"source", "target", "weight", "label"}
+    is_map = len(document) > 1 and document.keys() & set(known) <= {"source", "target", "weight", "label", "name"}
     is_map = is_map and all(isinstance(value, dict | list) for value in document.values())  # of columns or neighbours
     if (is_map or document.keys() & {*EDGE_KEYS, "elements", "adjacency", "graphs"}) and "graph" in known:
         return {"graph": document}

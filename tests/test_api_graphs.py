@@ -88,6 +88,8 @@ def test_names_come_from_files_and_graphs(http):
     model = {"groups": 2, "c_in": 9, "c_out": 1}
     assert job("detectability", json={"model": model, "name": "a model"}) == ("a model", None)
     assert job("generate", json={"model": model, "node_count": 1000}) == (None, "Generated, 1,000 nodes")
+    assert job("generate", json={"model": model, "node_count": 1000, "name": "planted"}) == ("planted", "planted")
+    assert job(json={"source": [1, 2], "target": [2, 3], "name": ["a column", "of edges"]}) == (None, None)
 
 
 def test_lists_filter_by_names_that_can_change(http):

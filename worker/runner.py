@@ -128,7 +128,7 @@ class Runner:
             if not self._ledger.succeed(connection, job, result=result, bytes=size, load_s=load_s, compute_s=compute_s):
                 raise _Unwanted
             if graph and graph_file:
-                store.insert_graph(connection, job.owner, graph, graph_file)
+                store.insert_graph(connection, job.owner, graph.named(job.name), graph_file)
             if answers_file:
                 answers_file.publish(store.path("results", job.id))
 

@@ -94,7 +94,7 @@ function renderReport(container, data, { heading, download }) {
     graph && `${graph.name ?? "A graph"}: ${counted(graph.node_count, "node")}, ${counted(graph.edge_count, "edge")}`;
   const about = [
     source,
-    data.views && !graph && "Its graph was deleted, so it is not drawn",
+    data.views && !graph && "Its graph was deleted or is not shared with you, so it is not drawn",
     `Cavity ${job.kind}`,
     job.created_at.slice(0, 10),
   ];
