@@ -1,13 +1,16 @@
 """The messages on one graph, and sweeps over them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from core.kernels import sweep as kernels
 from core.kernels.layout import PARTS, layout_of
+from core.kernels.likeliest import likeliest
 from core.kernels.vector import aligned, padded, rows, width_for
 from core.things.arrays import Array, Floats, Ints
+from core.things.control import Control
 from core.things.graph import Graph
 from core.things.scores import UNKNOWN
 
@@ -18,6 +21,8 @@ PACKED_ABOVE = 1 << 19  # lanes of messages. Past the fast caches, 16-bit messag
 PACKED_TOLERANCE = 2e-4
 THREADED_LANES = 1 << 14
 FALSE_SHARING_ROWS = 16
+KIND_BYTES = 4 * PARTS + 56  # for a cell of a kind of pair: the parts' sums, their total, its matrix, and logarithms
+PIECE_WORK = 1 << 31  # products of two lanes between two looks at the clock: about a quarter of a second
 
 
 class Couplings(NamedTuple):
@@ -88,6 +93,8 @@ class Beliefs:
         For each node, the group that it is in for certain, or UNKNOWN.
     tolerance, packed
         Messages are packed into 16 bits if asked, or where that pays and the tolerance allows it.
+    control
+        Under a time limit, a long sweep goes in pieces. It stops once the time is up, and sets `stopped_midway`.
     """
 
     def __init__(
@@ -100,10 +107,15 @@ class Beliefs:
         pins: Ints | None = None,
         tolerance: float = 0,
         packed: bool = False,
+        control: Control | None = None,
     ) -> None:
         self._graph, self.groups = graph, groups
         self._layout = layout = layout_of(graph)
         self._width = width = width_for(groups)
+        self._control, self.stopped_midway = control or Control(), False
+        work = width * (layout.slot_count * max(width, 16) + PARTS**2 * len(layout.kind_slots) * width)
+        pieces = min(math.ceil(work / PIECE_WORK), len(layout.cuts)) if self._control.has_limit else 1
+        self._pieces = np.array_split(layout.cuts, pieces)
         self._weights = np.empty((0, 1), np.float32)
         if degree_corrected:
             self._weights = layout.degrees / np.float32(graph.mean_degree or 1)
@@ -131,6 +143,10 @@ class Beliefs:
         """ψ^i, which the next sweep changes."""
         return Marginals(self._marginals[:, : self.groups], self._layout.position)
 
+    def likeliest(self) -> Ints:
+        """Each node's group with the largest marginal."""
+        return self._layout.to_graph_order(likeliest(self.marginals.table)[0])
+
     @property
     def group_sizes(self) -> Floats:
         """The mean marginal."""
@@ -141,8 +157,9 @@ class Beliefs:
         """Give each node these `marginals`, and let it send them to all its neighbours."""
         layout, state, table = self._layout, self._state, marginals.table
         choice = layout.from_graph_order(marginals.row_of.astype(np.int32, copy=False))
+        offsets = np.zeros_like(layout.offsets) if self._must_stop() else layout.offsets  # no sweep will need messages
         kernels.begin(
-            layout.offsets, layout.neighbour, rows(padded(table, self._width)), choice, state.messages, state.marginals
+            offsets, layout.neighbour, rows(padded(table, self._width)), choice, state.messages, state.marginals
         )
         self._totals[:3, : self.groups] = np.bincount(choice, minlength=len(table)) @ table
         if len(self._weights):
@@ -193,18 +210,26 @@ class Beliefs:
         """Update every node once, and return the root-mean-square change of the marginals.
 
         `damping` is the old message's share in the new. Without `cavity`, nodes send their marginals: mean field.
-        With `measure`, a `measurement` can follow.
+        With `measure`, a `measurement` can follow, unless it has `stopped_midway`.
         """
         repulsion, power = self._couplings.repulsion, 1 / self._couplings.fraction
         shortcut = self._shortcut[:0] if measure else self._shortcut  # it takes a rounded message to sum to 1
         rules = kernels.Rules(
             rows(self._matrices), shortcut, repulsion, self._safe_run, power, damping, cavity, measure
         )
-        self._totals[3] = 0
+        self._totals[3], self._log_z = 0, 0.0
         if measure:
             self._pairs[:] = 0
-        self._log_z = kernels.sweep(self._wiring, rules, self._state, self._lanes, self._totals, self._pairs)
+        for cuts in self._pieces:
+            if self._must_stop():
+                return math.inf
+            wiring = self._wiring._replace(cuts=cuts)
+            self._log_z += kernels.sweep(wiring, rules, self._state, self._lanes, self._totals, self._pairs)
         return float(np.sqrt(self._totals[3].sum() / self._graph.node_count))
+
+    def _must_stop(self) -> bool:
+        self.stopped_midway = len(self._pieces) > 1 and self._control.expired()
+        return self.stopped_midway
 
     def measurement(self) -> Measurement:
         """The Bethe free energy f and the expected edges e_ab, by the last sweep, which must have measured.

@@ -1,6 +1,7 @@
 """A partition with its block counts, and the exact moves, joins and splits that lead from one to another."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -8,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import entr, gammaln
+from scipy.special import entr, gammaln, softmax
 
 from core.kernels import few, joins, moves, prices
 from core.kernels.blocks import (
@@ -41,6 +42,7 @@ Aim = Literal["blocks", "description", "likelihood", "communities"]
 ORDER_BATCH = 8  # an order of joins prices the groups again after one in this many has joined, so exactly below 16
 OPPOSING_STEPS = 12  # each nearly doubles the sides of a two-sided group against the noise
 HURRIED_ABOVE = 2048  # groups. Pricing so many is dear, so half of them join at once
+PIECE_SLOTS = 1 << 17  # between two looks at the clock: about a tenth of a second
 _LINKS = WeakKeyDictionary[Graph, Links]()
 
 
@@ -86,6 +88,19 @@ class Setting:
         """How many nodes have an edge. The others are in no group here."""
         return self.graph.node_count - self.links.first
 
+    @property
+    def piece_count(self) -> int:
+        """How many a pass over the graph is cut into, so that a time limit can stop it. That changes no result."""
+        work = self.links.offsets[-1] * math.sqrt(self.links.channels)
+        return min(math.ceil(work / PIECE_SLOTS), len(self.links.cuts)) if self.control.has_limit else 1
+
+    def pieces(self, must_stop: Callable[[], bool]) -> Iterator[Links]:
+        """The links, with a few of their steps at a time, unless after the first it `must_stop`."""
+        for turn, cuts in enumerate(np.array_split(self.links.cuts, self.piece_count)):
+            if turn and must_stop():
+                return
+            yield self.links._replace(cuts=cuts)
+
     def seed(self) -> int:
         """For a kernel's draws."""
         return int(self.rng.integers(2**62))
@@ -122,8 +137,13 @@ class BlockState:
     @classmethod
     def by_modularity(cls, setting: Setting) -> "BlockState":
         """Small communities: each node of `setting` starts alone, and follows its neighbours."""
-        members = np.arange(setting.graph.node_count, dtype=np.int32)
-        moves.follow_neighbours(setting.links, setting.rng.permutation(members[setting.links.first :]), members)
+        links, members = setting.links, np.arange(setting.graph.node_count, dtype=np.int32)
+        order = setting.rng.permutation(members[links.first :])
+        ends, active = np.diff(links.near_offsets).astype(np.int64), np.ones(len(members), bool)
+        for _ in range(moves.FOLLOWING_SWEEPS):
+            count = moves.follow_neighbours(links, order, members, ends, active)
+            if count * moves.SETTLED < len(order) or setting.control.expired():
+                break
         return cls._without_gaps(setting, members)
 
     @classmethod
@@ -188,6 +208,8 @@ class BlockState:
     def moved(self, aim: Aim, heats: Iterable[float], *, keep_all: bool = False) -> "BlockState":
         """After a sweep of moves towards `aim` at each of the `heats`. With `keep_all`, no group is emptied."""
         setting, links, pricing, group_of = self.setting, self.setting.links, self._pricing(aim), self.group_of()
+        if setting.control.expired() and self._counted().sizes.all():
+            return self
         blocks, self._blocks = self._counted(), None  # the moves use them up
         mover = moves.Mover.ready(blocks, group_of, keep_all)
         for sweep, heat in enumerate(heats):
@@ -197,7 +219,9 @@ class BlockState:
                 del blocks
                 blocks = count_blocks(links, group_of, self.groups)
             mover.is_sure[setting.pinned] = True  # so they sit this sweep out
-            count = moves.move_nodes(links, blocks, pricing, float(heat), setting.seed(), mover)
+            count, seed = 0, setting.seed()
+            for piece in setting.pieces(setting.control.expired):
+                count += moves.move_nodes(piece, blocks, pricing, float(heat), seed, mover)
             if not heat and count * moves.SETTLED < len(group_of):
                 break
         if len(blocks.keys) or len(blocks.cells) > links.offsets[-1]:
@@ -263,8 +287,13 @@ class BlockState:
 
     def cheapest_joins(self, aim: Aim, most: int) -> Joins:
         """At `most` so many, for this `aim`. Once the time is up, any pairs will do for the rest."""
-        partner, price = np.empty(self.groups, np.int64), np.empty(self.groups)
-        joins.find_partners(self._counted(), self._pricing(aim), self.setting.seed(), partner, price)
+        partner, price = np.arange(self.groups, dtype=np.int64), np.full(self.groups, np.inf)
+        blocks, pricing, seed = self._counted(), self._pricing(aim), self.setting.seed()
+        pieces = min(self.setting.piece_count, math.ceil(self.groups / joins.ALL_PAIRS_UP_TO))
+        for piece in range(pieces):
+            if piece and self.setting.control.overdue():
+                break
+            joins.find_partners(blocks, pricing, seed, partner, price, piece, pieces)
         first = joins.disjoint_pairs(np.argsort(price, kind="stable")[: 2 * most], partner, most)
         second, price = partner[first], price[first]
         if self.setting.control.cut_short:
@@ -296,11 +325,24 @@ class BlockState:
 
     def joined_to(self, aim: Aim, groups: int) -> "BlockState":
         """After the cheapest joins for `aim` that leave this many `groups`."""
-        state = self
-        while state.groups > max(groups, self.setting.graph.side_count):
-            self.setting.control.expired()  # lets it be canceled, or hurried
+        state, groups = self, max(groups, self.setting.graph.side_count)
+        while state.groups > groups:
+            if self.setting.control.overdue():
+                return state.renamed(np.unique(state._homes(groups), return_inverse=True)[1])
             state = state.joined(state.cheapest_joins(aim, state.groups - groups))
         return state
+
+    def _homes(self, groups: int) -> Ints:
+        """Without pricing anything: for each group, one of the so many largest. Each side keeps at least one."""
+        blocks, homes = self._counted(), np.empty(self.groups, int)
+        by_size = np.argsort(-blocks.sizes, kind="stable")
+        sides = blocks.sides[by_size] if len(blocks.sides) else np.zeros(self.groups, int)
+        stays = np.zeros(self.groups, bool)
+        stays[np.unique(sides, return_index=True)[1]] = True
+        stays[np.flatnonzero(~stays)[: groups - stays.sum()]] = True
+        for own in (sides == side for side in np.unique(sides)):
+            homes[by_size[own]] = np.resize(by_size[own & stays], own.sum())
+        return homes
 
     def merge_order(self, groups: int = 1, aim: Aim = "blocks", rough_below: int = 1) -> list[Merge]:
         """The joins that take it down to this many `groups`, again and again those that cost `aim` the least.
@@ -311,6 +353,10 @@ class BlockState:
         state, numbers, merges = self, np.arange(self.groups), list[Merge]()
         groups = max(groups, self.setting.graph.side_count)
         while state.groups > groups:
+            if self.setting.control.overdue():
+                cost = max((merge.cost for merge in merges), default=0.0)
+                rest = numbers[state._unpriced_joins(groups)].tolist()
+                return merges + [Merge(kept, absorbed, cost) for kept, absorbed in rest]
             is_hurried = self.setting.control.expired() or not rough_below < state.groups <= HURRIED_ABOVE
             batch = state.groups // (2 if is_hurried else ORDER_BATCH)
             pairs = state.cheapest_joins(aim, min(max(batch, 1), state.groups - groups))
@@ -320,6 +366,13 @@ class BlockState:
             state, numbers = state.joined(pairs), np.delete(numbers, pairs.second)
         return merges
 
+    def _unpriced_joins(self, groups: int) -> Ints:
+        """Rows of a group that is kept and one that it absorbs, which leave so many `groups`. The smallest go first."""
+        _, firsts, numbers = np.unique(self._homes(groups), return_index=True, return_inverse=True)
+        absorbed = np.argsort(self._counted().sizes, kind="stable")
+        pairs = np.column_stack([firsts[numbers][absorbed], absorbed])
+        return np.asarray(pairs[pairs[:, 0] != pairs[:, 1]])
+
     def propagated(self, aim: Aim, tolerance: float, max_sweeps: int) -> tuple[Memberships, bool, int]:
         """Each node's probabilities under `aim`, by belief propagation over its few likeliest groups.
 
@@ -327,11 +380,18 @@ class BlockState:
         it settled, and the sweeps. Each group holds on to its surest node, so that none ends up empty.
         """
         setting, blocks, pricing = self.setting, self._counted(), self._pricing(aim)
-        doubts = few.find_doubts(setting.links, blocks, pricing, setting.seed(), self.group_of())
+        overdue = setting.control.overdue
+        doubts = few.find_doubts(
+            setting.links, blocks, pricing, setting.seed(), self.group_of(), setting.pieces(overdue)
+        )
         doubts.candidates[setting.pinned, 1:] = NO_GROUP
         converged, sweeps = False, 0
         while not converged and sweeps < max_sweeps and not (sweeps and setting.control.expired()):
-            squared = few.propagate_few(setting.links, blocks, pricing, doubts)
+            squared, reached = 0.0, 0
+            for piece in setting.pieces(overdue):
+                squared, reached = squared + few.propagate_few(piece, blocks, pricing, doubts), piece.cuts[-1, -1]
+            if not sweeps and reached < len(self._members):
+                _guess_marginals(doubts, max(reached, setting.links.first), setting.links.first)
             converged, sweeps = squared < tolerance**2 * len(self._members), sweeps + 1
         few.sort_candidates(doubts.candidates, doubts.marginals)
         candidates, probabilities = map(layout_of(setting.graph).to_graph_order, (doubts.candidates, doubts.marginals))
@@ -339,6 +399,18 @@ class BlockState:
         sizes = on_side(sides, self.groups) * blocks.sizes
         prior = (sizes / sizes.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float32)
         return Memberships.of_few(candidates, probabilities, prior, sides, setting.graph.side), converged, sweeps
+
+
+def _guess_marginals(doubts: few.Doubts, first: int, first_linked: int) -> None:
+    """For the nodes from `first` on, which no sweep has reached: by their costs, as if their neighbours were certain.
+
+    Those whose costs are not known either get the mean probability with which the others keep their groups.
+    """
+    marginals, is_priced = doubts.marginals[first_linked:], doubts.log_priors[first_linked:, 0] == 0
+    logs = np.where(doubts.candidates == NO_GROUP, -np.inf, doubts.log_priors)[first_linked:]
+    unswept = is_priced & (np.arange(first_linked, len(doubts.marginals)) >= first)
+    marginals[unswept] = softmax(logs[unswept], axis=1)
+    marginals[~is_priced, 0] = marginals[is_priced, 0].mean() if is_priced.any() else 1 / len(marginals)
 
 
 def _log_choose(total: Floats | Ints | int, chosen: Floats | Ints | int) -> Floats:

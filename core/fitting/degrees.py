@@ -8,12 +8,14 @@ import numpy as np
 from core.kernels.compiled import kernel
 from core.kernels.layout import layout_of
 from core.things.arrays import Array, Floats, Ints
+from core.things.control import Control
 from core.things.edges import Edges
 from core.things.graph import Graph
 from core.things.model import Model
 
 MAX_CLASSES = 200
 SWAPS_PER_EDGE = 6
+SWAPS_BETWEEN_LOOKS = 1 << 19
 
 
 class Degrees:
@@ -147,19 +149,23 @@ def node_degrees(graph: Graph) -> Ints:
     return (out + into).astype(np.int32)
 
 
-def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
-    """A random graph with the degrees of `graph`, by swapping the ends of edges as `rng` says. Labels are shuffled."""
+def rewired(graph: Graph, rng: np.random.Generator, control: Control | None = None) -> Graph:
+    """A random graph with the degrees of `graph`, by swapping the ends of edges as `rng` says. Labels are shuffled.
+
+    It raises OutOfTime if `control` expires.
+    """
+    control = control or Control()
     label = None if graph.label is None else rng.permutation(graph.label)
     edges = Edges(graph.source.astype(np.int64), graph.target.astype(np.int64), label=label)
     if graph.side is None:
-        _swap_ends(edges.source, edges.target, graph.directed, rng)
+        _swap_ends(edges.source, edges.target, graph.directed, rng, control)
     else:  # from side 0 to side 1, so that swaps keep the sides
         is_back = graph.side[edges.source] == 1
         edges = edges.turned(is_back)
         for chosen in (is_back, ~is_back) if graph.directed else (np.ones_like(is_back),):
             if chosen.any():
                 swapped = edges.target[chosen]
-                _swap_ends(edges.source[chosen], swapped, True, rng)
+                _swap_ends(edges.source[chosen], swapped, True, rng, control)
                 edges.target[chosen] = swapped
         edges = edges.turned(is_back)
     return graph.with_edges(edges, graph.edge_labels, graph.directed)
@@ -173,15 +179,25 @@ def _cell(u: int, v: int, directed: bool, mask: int) -> int:
     return int(np.int64((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(24)) & mask)
 
 
-@kernel()
-def _swap_ends(source: Ints, target: Ints, directed: bool, rng: np.random.Generator) -> None:
+def _swap_ends(source: Ints, target: Ints, directed: bool, rng: np.random.Generator, control: Control) -> None:
     """Pairs are counted in a hash table without keys. A collision only refuses a swap that was allowed."""
-    count = len(source)
-    mask = (1 << int(np.log2(count) + 7)) - 1
-    linked = np.zeros(mask + 1, np.uint8)
-    for edge in range(count):
-        linked[_cell(source[edge], target[edge], directed, mask)] += 1
-    for _ in range(SWAPS_PER_EDGE * count):
+    linked = np.zeros(1 << int(np.log2(len(source)) + 7), np.uint8)
+    _count_pairs(source, target, directed, linked)
+    for left in range(SWAPS_PER_EDGE * len(source), 0, -SWAPS_BETWEEN_LOOKS):
+        _try_swaps(source, target, directed, linked, min(left, SWAPS_BETWEEN_LOOKS), rng)
+        control.check()
+
+
+@kernel(allocates=False)
+def _count_pairs(source: Ints, target: Ints, directed: bool, linked: Ints) -> None:
+    for edge in range(len(source)):
+        linked[_cell(source[edge], target[edge], directed, len(linked) - 1)] += 1
+
+
+@kernel()
+def _try_swaps(source: Ints, target: Ints, directed: bool, linked: Ints, swaps: int, rng: np.random.Generator) -> None:
+    count, mask = len(source), len(linked) - 1
+    for _ in range(swaps):
         first, second = int(rng.random() * count), int(rng.random() * count)
         if not directed and rng.random() < 0.5:
             source[second], target[second] = target[second], source[second]

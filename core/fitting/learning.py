@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.fitting.beliefs import Beliefs, Marginals
-from core.fitting.likelihood import couplings_of, model_from, model_of_assignment
+from core.fitting.likelihood import count_edges, couplings_of, likelihood_of_groups, model_from, model_of_assignment
 from core.kernels.layout import layout_of
 from core.kernels.likeliest import likeliest
 from core.kernels.vector import width_for
@@ -162,7 +162,7 @@ def settle(beliefs: Beliefs, schedule: Schedule, *, cavity: bool = True) -> tupl
         earlier, change = change, beliefs.sweep(damping=damper.damping, cavity=cavity, measure=measure)
         ratio = min(change / earlier, 1) if 0 < earlier < math.inf else 1
         converged = change < schedule.tolerance * (1 - damper.damping)
-        if last or (converged and measure):
+        if last or beliefs.stopped_midway or (converged and measure):
             break
         damper.observe(change)
     return converged, sweeps
@@ -172,8 +172,7 @@ def propagate(graph: Graph, start: Start, schedule: Schedule, *, cavity: bool = 
     """Belief propagation on `graph` under `schedule`, with the model of `start` held. Mean field unless `cavity`."""
     beliefs = _begin(graph, start, schedule)
     converged, sweeps = settle(beliefs, schedule, cavity=cavity)
-    log_likelihood, counts = beliefs.measurement()
-    implied = model_from(graph, beliefs.group_sizes, counts, start.model.degree_corrected, start.model.sides)
+    log_likelihood, implied = _measured(graph, beliefs, start.model)
     return Run(start.model, beliefs.marginals, log_likelihood, converged, sweeps, implied, pins=start.pins)
 
 
@@ -195,9 +194,10 @@ def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.i
         unmeasured = min(1 if sweeps else max(start.held, 1), schedule.max_sweeps - sweeps - 1)
         change, more_sweeps = _expectation(beliefs, unmeasured, damper, schedule.control)
         sweeps += more_sweeps
-        log_likelihood, counts = beliefs.measurement()
+        if beliefs.stopped_midway and history:
+            return Run(model, beliefs.marginals, min(history[-3:]), False, sweeps, model, pins=start.pins)
+        log_likelihood, implied = _measured(graph, beliefs, model)
         history.append(log_likelihood)
-        implied = model_from(graph, beliefs.group_sizes, counts, model.degree_corrected, model.sides)
 
         converged = max(change / (1 - damper.damping), distance(model, implied)) < schedule.tolerance
         converged &= len(history) > 1  # a start's model is smoothed, which costs half a nat in each empty block
@@ -209,6 +209,18 @@ def learn(graph: Graph, start: Start, schedule: Schedule, rival: float = -math.i
             return Run(model, beliefs.marginals, log_likelihood, converged, sweeps, implied, stalled, start.pins)
         model = implied
         beliefs.couple(couplings_of(model, graph))
+
+
+def _measured(graph: Graph, beliefs: Beliefs, model: Model) -> tuple[float, Model]:
+    """−N f, and the M-step's model. Without a whole sweep to measure, each node counts as sure of its group."""
+    if beliefs.stopped_midway:
+        assignment = beliefs.likeliest()
+        sizes: Floats = np.bincount(assignment, minlength=model.groups) / graph.node_count
+        counts = count_edges(graph, assignment, model.groups)
+        log_likelihood = likelihood_of_groups(graph, model, assignment, counts)
+    else:
+        sizes, (log_likelihood, counts) = beliefs.group_sizes, beliefs.measurement()
+    return log_likelihood, model_from(graph, sizes, counts, model.degree_corrected, model.sides)
 
 
 def _expectation(beliefs: Beliefs, unmeasured: int, damper: Damper, control: Control) -> tuple[float, int]:
@@ -246,6 +258,7 @@ def _begin(graph: Graph, start: Start, schedule: Schedule) -> Beliefs:
         node_priors=start.node_priors,
         pins=start.pins,
         tolerance=schedule.tolerance,
+        control=schedule.control,
     )
     beliefs.couple(couplings_of(model, graph))
     beliefs.start(start.marginals)

@@ -106,6 +106,16 @@ def one_group(graph: Graph, degree_corrected: bool) -> tuple[Model, float]:
     return model, float(edges - out @ couplings.repulsion @ into * graph.node_count**2 + own_pairs)
 
 
+def likelihood_of_groups(graph: Graph, model: Model, assignment: Ints, counts: Floats) -> float:
+    """ln P(`graph`, `assignment`) under `model`, from the blocks' edge `counts`. It is a lower bound on −N f."""
+    couplings, members = couplings_of(model, graph), np.bincount(assignment, minlength=model.groups)
+    out = into = members.astype(float)
+    if model.degree_corrected:
+        out, into = (counts.sum(axis=(0, ends)) / graph.mean_degree for ends in (2, 1))
+    edges = (counts * couplings.log_factors).sum() / (1 if graph.directed else 2)
+    return float(edges - out @ couplings.repulsion @ into + members @ couplings.log_priors.max(axis=0))
+
+
 def gain_of_repeats(graph: Graph, model: Model, marginals: Floats) -> float:
     """What the Bethe free energy of `model` gains in error from the pairs of `graph` that have several edges.
 

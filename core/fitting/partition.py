@@ -60,8 +60,10 @@ class Partition:
         """Up to ⌈ln n⌉ times, or until `control` expires, move every node to its likeliest group."""
         partition, node_count = self, self.graph.node_count
         for rounds in range(1, math.ceil(math.log(node_count)) + 1):
+            if control.expired():
+                break
             favourite = layout_of(self.graph).to_graph_order(likeliest(partition._node_likelihoods)[0])
-            if (favourite == partition.assignment).all() or control.expired():
+            if (favourite == partition.assignment).all():
                 break
             moved = Partition(self.graph, favourite, self.groups, rounds)
             # Neighbours that move at once can swap for ever.

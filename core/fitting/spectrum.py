@@ -10,7 +10,7 @@ With a score w on each edge and t = w / r, the Hessian has 1 + Σ t² / (1 − t
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -62,6 +62,7 @@ class Embedding:
     vectors: Floats  # a column for each dimension, by falling singular value
     row_of: Ints
     values: Floats  # the singular values, over the edge of the noise
+    control: Control = field(default_factory=Control)  # once it expires, k-means makes do with a small sample
 
     @property
     def count(self) -> int:
@@ -77,7 +78,7 @@ class Embedding:
         points = np.ascontiguousarray(self.vectors[:, : dimensions or groups])
         lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
         points = points / (lengths[:, None] + 1e-30)
-        chosen = slice(None, None, max(1, len(points) // (2000 + 100 * groups)))
+        chosen = slice(None, None, max(1, len(points) // (2000 + (0 if self.control.expired() else 100 * groups))))
         sample, lengths = points[chosen], lengths[chosen]
         if dimensions or groups > min(sample.shape):
             centres = _spread_centres(sample, groups, rng)
@@ -88,14 +89,17 @@ class Embedding:
             centres = left @ right
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "One of the clusters is empty")
-            centres = kmeans2(sample, centres.astype(np.float32), iter=8, minit="matrix", check_finite=False)[0]
+            for _ in range(2):
+                centres = kmeans2(sample, centres.astype(np.float32), iter=4, minit="matrix", check_finite=False)[0]
+                if self.control.overdue():
+                    break
         return np.asarray(vq(points, centres, check_finite=False)[0].take(self.row_of))
 
     def cluster_sides(self, side: Ints, groups: int, rng: np.random.Generator, dimensions: int) -> Ints:
         """As `cluster` with `rng` and `dimensions`, into so many `groups` for the nodes of each `side`."""
         assignment = np.empty(len(side), np.int32)
         for nodes in map(np.flatnonzero, (side == 0, side == 1)):
-            own = Embedding(self.vectors[self.row_of[nodes]], np.arange(len(nodes)), self.values)
+            own = replace(self, vectors=self.vectors[self.row_of[nodes]], row_of=np.arange(len(nodes)))
             assignment[nodes] = own.cluster(min(groups, len(nodes)), rng, dimensions)
         return assignment
 
@@ -133,13 +137,15 @@ def embed(
     least, most
         At least this many vectors, and all that are above the noise, up to about that many.
     rng, control
-        For the first guess, and for stopping early.
+        For the first guess, and for stopping early. With no time at all, that guess is the answer.
     view
         Which channels stand side by side.
     trim
         Leaves out this many nodes of highest degree.
     """
     layout = layout_of(graph)
+    if control.expired():
+        return Embedding(_widened(np.empty((graph.node_count, 0)), 4, rng), layout.position, np.zeros(4), control)
     forward, backward = _side_by_side(graph, layout, view)
     row_degrees, column_degrees = np.diff(forward.offsets), np.diff(backward.offsets)
     branching = _branching(forward, column_degrees)
@@ -166,7 +172,7 @@ def embed(
     values = np.sqrt(np.maximum(values, 0) / max(noise, 1e-12))
     if view.scored:
         vectors, values = _with_the_whole(graph, vectors, values, mass)
-    return Embedding(vectors, layout.position, values)
+    return Embedding(vectors, layout.position, values, control)
 
 
 def _with_the_whole(graph: Graph, vectors: Floats, values: Floats, mass: Floats) -> tuple[Floats, Floats]:
@@ -279,7 +285,7 @@ def _top_vectors(
             edge, previous = 0.95 * values[-1], None
         growth = np.exp(np.arccosh(max(2 * top / edge - 1, 1.1)))
         degree = int(np.clip(np.log(MAX_GROWTH if steps else MAX_GROWTH**0.6) / np.log(growth), 1, 5))
-        earlier, (values, block, previous) = values, _filtered(operator, block, previous, edge, degree)
+        earlier, (values, block, previous) = values, _filtered(operator, block, previous, edge, degree, control)
         steps, top = steps + degree, min(1.0, 1.2 * values[0]) if steps else 1.0
         count, width = np.count_nonzero(values > noise), block.shape[1]
         if control.expired():
@@ -302,7 +308,7 @@ def _widened(block: Floats, width: int, rng: np.random.Generator) -> Floats:
 
 
 def _filtered(
-    operator: _Operator, current: Floats, previous: Floats | None, edge: float, degree: int
+    operator: _Operator, current: Floats, previous: Floats | None, edge: float, degree: int, control: Control
 ) -> tuple[Floats, Floats, Floats]:
     """Take more steps of the Chebyshev recurrence that stays small on [0, edge], then turn to the Ritz vectors.
 
@@ -317,6 +323,8 @@ def _filtered(
         gather(backward, current, column_scale, middle)
         chebyshev_step(forward, middle, scale, current, previous)
         previous, current = current, previous
+        if control.expired():
+            break
     gather(backward, current, np.sqrt(column_scale), middle)
     np.multiply(current, np.sqrt(mass)[:, None], out=spare)
     gram, energy = (spare.T @ spare).astype(float), (middle.T @ middle).astype(float)

@@ -32,6 +32,8 @@ def boundaries(
         return forecast(model_at(place), None, seed, control).phase == "hard"
 
     for pair in itertools.pairwise(sorted(phases)):
+        if control.expired():
+            return
         weak, strong = sorted(pair, key=signal)
         if phases[weak] == phases[strong] or signal(weak) > 1:
             continue

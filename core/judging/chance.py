@@ -61,8 +61,12 @@ def beats_chance(
         return True
     schedule.control.report("comparing with random graphs", 0.95)
     quiet = replace(schedule, control=schedule.control.quiet())
-    beats = _beats_copies(lead, lambda: _structure_like(witness, rewired(scorer.graph, rng), quiet, rng))
-    return beats and not schedule.control.expired()  # a search that is cut short finds too little in a copy
+
+    def by_chance() -> float:
+        return _structure_like(witness, rewired(scorer.graph, rng, quiet.control), quiet, rng)
+
+    # A search that is cut short would find too little in a copy.
+    return bool(schedule.control.in_time(lambda: _beats_copies(lead, by_chance)))
 
 
 def lead_over_chance(scorer: Scorer, run: Run, shown: int) -> float:

@@ -1,6 +1,7 @@
 """From what a search found to what can be trusted of it: set it beside other fits, and see if it is a continuum."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -38,13 +39,12 @@ def judged_beside_rivals(found: Found, search: Search, fixed: int | Model | None
     patches = Patches(setting, finding.levels[finding.recommended]) if may_be_patches else None
     quiet = replace(effort, schedule=replace(effort.schedule, control=control.quiet()))
     doubt = _Doubt(search, fixed, quiet, setting, patches)
-    if not control.expired():
-        control.report("comparing with other fits", 0.96)
-        rivals, linked = doubt.rivals(found), found.to_place(has_edges(setting.graph))
-        if not control.expired():
-            levels = [with_rivals(fit, others, linked) for fit, others in zip(finding.levels, rivals, strict=True)]
-            found = found.with_levels(levels)
-    return doubt.at_a_natural_level(found)
+    found = control.in_time(partial(doubt.with_stability, found)) or found
+    if natural := control.in_time(partial(doubt.at_a_natural_level, found)):
+        return natural
+    # There was no time to tell a continuum from clouds that lie apart, so patches stay untested.
+    stability = _stability(found.finding.levels[finding.recommended])
+    return found._replace(structured=False) if patches and patches.are_arbitrary(stability) else found
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,14 @@ class _Doubt:
     effort: Effort
     setting: Setting
     patches: Patches | None  # of the recommended level, if it beat chance and was not given
+
+    def with_stability(self, found: Found) -> Found:
+        self.setting.control.report("comparing with other fits", 0.96)
+        levels, linked = [], found.to_place(has_edges(self.setting.graph))
+        for fit, others in zip(found.finding.levels, self.rivals(found), strict=True):
+            self.setting.control.check()
+            levels.append(with_rivals(fit, others, linked))
+        return found.with_levels(levels)
 
     def rivals(self, found: Found) -> list[list[Ints]]:
         """For each level, its rivals' assignments.

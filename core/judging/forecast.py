@@ -38,10 +38,11 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
     With `node_count`, it also says whether every node can be placed. `seed` and `control` are the runs'.
     """
     largest, uneven = guessing(model.group_sizes, model.sides), degrees_differ(model)
-    kesten_stigum, eigenvalues = threshold(model, model.weight_moment)
+    kesten_stigum, eigenvalues = threshold(model, model.weight_moment, control)
     reached = best = planted = FixedPoint(largest, 0.0, 0.0)
-    converged = True
-    if largest < 1 - 1e-9:
+    recovered = recovery(model, node_count, control) if node_count else None
+    converged = largest >= 1 - 1e-9 or not control.expired()
+    if largest < 1 - 1e-9 and converged:
         population = Population(model, np.random.default_rng(seed))
         # Where the sweep's weights differ by group, they can lead it from noise to a poor fixed point. Inference then
         # starts again from the spectrum, which above the bound is as good a start as the planted groups.
@@ -72,7 +73,7 @@ def forecast(model: Model, node_count: int | None, seed: int, control: Control) 
         possible,
         *critical_epsilons(model),
         uneven,
-        recovery(model, node_count) if node_count else None,
+        recovered,
         converged,
         informed,
         conclusion=conclusion,

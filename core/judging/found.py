@@ -9,6 +9,7 @@ from core.fitting.meaning import Meaning
 from core.searching.score import Scorer
 from core.searching.search import Finding
 from core.things.arrays import Array, Ints
+from core.things.control import Control
 from core.things.fit import Fit
 from core.things.scores import UNKNOWN
 
@@ -50,19 +51,22 @@ class Search(Protocol):
         """For the graph as `meaning` has it, with that `earlier` finding and on that `turn`."""
 
 
-def heeding_hubs(search: Search) -> Search:
-    """`search`, with the hubs in groups like any other nodes where they show more than the other edges do."""
+def heeding_hubs(search: Search, control: Control) -> Search:
+    """`search`, with the hubs in groups like any other nodes where they show more than the other edges do.
+
+    That can take two searches, if `control` leaves time for them.
+    """
 
     def searched(meaning: Meaning, earlier: Finding | None = None, turn: int = 0) -> Found:
         if meaning.hubs is None or earlier:
             return search(meaning, earlier, turn)
         apart, in_groups = (partial(search, one, None, turn) for one in (meaning, meaning.with_hubs_in_groups()))
         if Scorer(meaning.graph, None).has_short_cycles and meaning.hubs.follow_edges():  # as in most real graphs
-            return found if (found := in_groups()).structured else apart()
+            return found if (found := in_groups()).structured else control.in_time(apart) or found
         if _accounts_for(meaning.hubs, found := apart()):
             return found
-        again = in_groups()
-        return again if again.structured or not found.structured else found
+        again = control.in_time(in_groups)
+        return again if again and (again.structured or not found.structured) else found
 
     return searched
 

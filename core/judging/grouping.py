@@ -161,6 +161,11 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
     graph, corrected = meaning.graph, finding.levels[0].counts.degree_corrected
     moment = scorer.degrees.weight_moment if corrected else 1.0
     exponent = round(exponent_with_moment(moment), 2) if learnt and corrected else None
+    fit = finding.levels[finding.recommended]
+    # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
+    model = fit.model or dense_model(graph, fit.counts.joined(fit.coarse(MAX_GROUPS)))
+    model = replace(model, degree_exponent=exponent) if exponent else model
+    kesten_stigum, eigenvalues = threshold(model, moment, control)
     levels = [
         replace(
             level,
@@ -175,9 +180,6 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
         weights = typical_weights(meaning.with_weights, [level.assignment for level in levels], graph.directed)
         levels = [replace(level, typical_weights=blocks) for level, blocks in zip(levels, weights, strict=True)]
     fit = levels[finding.recommended]
-    # Joining groups keeps the strongest contrasts, which are those that the threshold is about.
-    model = fit.model or dense_model(graph, fit.counts.joined(fit.coarse(MAX_GROUPS)))
-    kesten_stigum, eigenvalues = threshold(model, moment)
     linked = found.to_place(meaning.linked)
     certainty = float(fit.probability.mean(dtype=float, where=linked))
     if found.is_continuum:
@@ -228,8 +230,8 @@ def _expected_overlap(found: Found, fit: Fit) -> float:
 
 def _phase_without_labels(model: Model, overlap: float, control: Control) -> Phase:
     """Who could reach half of this overlap. A learnt model's degrees differ a little, which makes any one easy."""
-    theory = forecast(model, None, 0, control.quiet())
-    if not theory.converged or theory.predicted_overlap > overlap / 2:
+    theory = control.in_time(lambda: forecast(model, None, 0, control.quiet()))
+    if not theory or theory.predicted_overlap > overlap / 2:
         return "easy"
     return "hard" if theory.best_overlap > overlap / 2 else "undetectable"
 
@@ -255,5 +257,5 @@ def _why_no_structure(model: Model, kesten_stigum: float, learnt: bool, control:
     if kesten_stigum > 1:
         return verdict.UNSUITED_MODEL
     outcomes = {"hard": verdict.HARD_MODEL, "undetectable": verdict.FAINT_MODEL, "easy": verdict.UNSUITED_MODEL}
-    phase = forecast(model, None, 0, control.quiet()).phase
-    return verdict.OUT_OF_TIME if control.expired() else outcomes[phase]
+    theory = control.in_time(lambda: forecast(model, None, 0, control.quiet()))
+    return outcomes[theory.phase] if theory else verdict.OUT_OF_TIME

@@ -4,6 +4,7 @@ This is the cavity method as Decelle et al. (2011) use it for their phase diagra
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -94,9 +95,11 @@ class Population:
         )
         history: list[FixedPoint] = []
         while len(history) < MAX_GENERATIONS:
-            beliefs, point = self._generation(beliefs, table, field)
+            if not (generation := control.in_time(partial(self._generation, beliefs, table, field, control))):
+                return history[-1] if history else FixedPoint(float(self._sizes.max()), 0.0, 0.0)
+            beliefs, point = generation
             history.append(point)
-            if point.information < FORGOTTEN / 10 or control.expired():
+            if point.information < FORGOTTEN / 10:
                 return point
             if len(history) % WINDOW == 0 and len(history) >= 3 * WINDOW:
                 first, _, last = np.array(history)[-3 * WINDOW :, 1].reshape(3, -1).mean(axis=1)
@@ -104,11 +107,14 @@ class Population:
                     break
         return FixedPoint(*np.mean(history[-2 * WINDOW :], axis=0).tolist())
 
-    def _generation(self, beliefs: Floats, table: Floats, field: Field) -> tuple[Floats, FixedPoint]:
+    def _generation(self, beliefs: Floats, table: Floats, field: Field, control: Control) -> tuple[Floats, FixedPoint]:
         """`beliefs` is groups × members, so that NumPy's loops run along the long side."""
         groups, members = beliefs.shape
-        factors = (self._factors @ field.messages(beliefs)[:, None]).reshape(-1, groups, members)
-        table.reshape(len(factors), members, -1)[:, :, :groups] = np.log(factors).swapaxes(1, 2)
+        messages = np.broadcast_to(field.messages(beliefs), (len(self._factors), groups, members))
+        by_channel = table.reshape(*self._factors.shape[:2], members, -1)
+        for direction, label in np.ndindex(self._factors.shape[:2]):
+            by_channel[direction, label, :, :groups] = np.log(self._factors[direction, label] @ messages[direction]).T
+            control.check()
         senders = np.concatenate([np.roll(deck, self._rng.integers(len(deck) + 1)) for deck in self._decks])
         neighbours = Rows(self._offsets, senders)
         evidence = np.ascontiguousarray(gather(neighbours, table)[:, :groups].T)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.things.arrays import Floats
+from core.things.control import Control
 from core.things.model import Model
 
 
@@ -15,13 +16,15 @@ class Threshold(NamedTuple):
     eigenvalues: list[float]  # of T, by falling size; sizes only, if directed
 
 
-def threshold(model: Model, weight_moment: float) -> Threshold:
+def threshold(model: Model, weight_moment: float, control: Control | None = None) -> Threshold:
     """Whether ψ = n is an unstable fixed point of `model`, as it is when cλ² > 1 (Decelle et al. 2011).
 
     In general that is the top eigenvalue of Σ_k c_k T_k ⊗ T_k over labels and directions k. T is the correlation
     between the groups at an edge's two ends. Where groups have one mean degree it has the eigenvalues of
     n_a (c_ab/c − 1). c is the mean excess degree, which is c⟨θ²⟩ with degree correction; `weight_moment` is ⟨θ²⟩.
     With two sides, T is the correlation beyond them, and c the geometric mean of theirs.
+
+    With many groups and labels it takes seconds, and gives a lower bound if `control` is overdue.
     """
     sides = len(on_side := model.on_side)
     if model.groups == sides:
@@ -36,7 +39,9 @@ def threshold(model: Model, weight_moment: float) -> Threshold:
     scaled = _correlations(channels, links) * np.sqrt(excess * channels.sum(axis=(1, 2)))[:, None, None]
     pooled = np.linalg.eigvals(_correlations(edges.sum(axis=0, keepdims=True), links)[0])
     values = np.abs(pooled) if model.directed else pooled.real
-    return Threshold(_growth(scaled), values[np.argsort(-np.abs(values), kind="stable")][:-sides].tolist())
+    return Threshold(
+        _growth(scaled, control or Control()), values[np.argsort(-np.abs(values), kind="stable")][:-sides].tolist()
+    )
 
 
 def _correlations(edges: Floats, links: Floats) -> Floats:
@@ -47,7 +52,7 @@ def _correlations(edges: Floats, links: Floats) -> Floats:
     return np.asarray((joint - independent) / np.sqrt(np.maximum(out * into, 1e-300)))
 
 
-def _growth(matrices: Floats) -> float:
+def _growth(matrices: Floats, control: Control) -> float:
     """The top eigenvalue of X ↦ Σ T X Tᵀ, by the power method. The map is symmetric, so its norm is that."""
     if len(matrices) == 1:
         return float(np.linalg.norm(matrices[0], 2) ** 2)
@@ -55,7 +60,7 @@ def _growth(matrices: Floats) -> float:
     for _ in range(200):
         covariance = (matrices @ covariance @ matrices.swapaxes(1, 2)).sum(axis=0)
         earlier, growth = growth, float(np.linalg.norm(covariance))
-        if abs(growth - earlier) <= 1e-7 * growth:
+        if abs(growth - earlier) <= 1e-7 * growth or control.overdue():
             break
         covariance /= growth
     return growth

@@ -23,14 +23,15 @@ from core.things.weight_classes import Sizes
 def search_with_weights(graph: Graph, weights: Weights, model: Model | None, search: Search, control: Control) -> Found:
     """Run `search` on `graph` under `control`, with the `weights` as asked, or as a `model` has them."""
     control.report("reading the edges", 0.02)
-    meaning, search = interpret(graph, weights, model), heeding_hubs(search)
+    meaning, search = interpret(graph, weights, model), heeding_hubs(search, control)
     if meaning.with_weights is None or meaning.use.weights not in ("used", "bins"):
         return search(meaning)
     weighing = _Weighing(graph, meaning.with_weights, weights, model, search, control)
     if model:
         found = search(meaning)
         return weighing.within(found) if "within_groups" in _sizes(meaning) else found
-    if "overall" in _sizes(meaning) and (module := lone_module(meaning.with_weights)) is not None:
+    may_have_module = "overall" in _sizes(meaning) and not control.expired()
+    if may_have_module and (module := lone_module(meaning.with_weights)) is not None and not control.expired():
         meaning = interpret(graph, weights, assignment=module)
     return weighing.beyond_sizes(meaning) if weights == "bins" else weighing.where_they_pay(meaning)
 
@@ -72,15 +73,15 @@ class _Weighing:
         if is_promising:
             found = self.beyond_sizes(meaning)
             has_dropped_them = found.meaning.use.weights != "used"
-            if has_dropped_them or _have_paid(found) or (found.structured and self.control.cut_short):
+            if has_dropped_them or _have_paid(found) or self.control.expired():
                 return found
+            return self.without(meaning)
         plain = self.without(meaning)
-        if is_promising or not plain.structured or self.control.expired():
+        if not plain.structured or self.control.expired():
             return plain
         if all(_gain(_counts(meaning.graph, fit)) <= NOISE_MARGIN for fit in plain.chief_levels):
             return plain
-        sharper = self.search(meaning, plain.finding)
-        return plain if self.control.cut_short else sharper
+        return self.control.in_time(lambda: self.search(meaning, plain.finding)) or plain
 
     def beyond_sizes(self, meaning: Meaning) -> Found:
         """The members of a large module have many heavy edges, which looks like size.
@@ -98,8 +99,10 @@ class _Weighing:
     def within(self, found: Found) -> Found:
         """The search again, with the sizes within the groups that were found."""
         assignment = found.finding.levels[0].assignment
-        again = self.search(interpret(self.graph, self.weights, self.model, assignment=assignment))
-        return again if again.structured and not self.control.cut_short else found
+        again = self.control.in_time(
+            lambda: self.search(interpret(self.graph, self.weights, self.model, assignment=assignment))
+        )
+        return again if again and again.structured else found
 
     def without(self, meaning: Meaning) -> Found:
         """In a dense graph without the signs too: the classes have tried those, and were tested for shared noise."""

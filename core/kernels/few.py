@@ -9,6 +9,7 @@ c_ab is the posterior mean of the block's rate. A node with one candidate sends 
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +38,13 @@ class Doubts(NamedTuple):
     weights: Floats  # for each part, that node's marginal before it is normalised
 
 
-def find_doubts(links: Links, blocks: Blocks, pricing: Pricing, seed: int, group_of: Ints) -> Doubts:
+def find_doubts(
+    links: Links, blocks: Blocks, pricing: Pricing, seed: int, group_of: Ints, pieces: Iterable[Links] | None = None
+) -> Doubts:
     """The candidates of each node of `links` in the partition `group_of`, and their costs under `pricing`.
 
     `blocks` are the partition's counts, and `seed` makes the draws. A node without edges has no candidate.
+    With `pieces` of the links, a node that is in none of them has only its own group, with no probability.
     """
     shape, most_slots = (len(group_of), LIKELIEST_FEW), int(np.diff(links.offsets).max())
     doubts = Doubts(
@@ -51,7 +55,9 @@ def find_doubts(links: Links, blocks: Blocks, pricing: Pricing, seed: int, group
         np.empty((PARTS, most_slots, LIKELIEST_FEW), np.float32),
         np.empty((PARTS, 16)),
     )
-    _shortlist(links, blocks, pricing, seed, Mover.ready(blocks, group_of), doubts)
+    doubts.candidates[links.first :, 0], mover = group_of[links.first :], Mover.ready(blocks, group_of)
+    for piece in pieces or [links]:
+        _shortlist(piece, blocks, pricing, seed, mover, doubts)
     _anchor(doubts, links.first, len(blocks.sizes))
     return doubts
 

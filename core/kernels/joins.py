@@ -104,16 +104,18 @@ def _find_partners(
 
 
 @kernel(parallel=True)
-def find_partners(blocks: Blocks, pricing: Pricing, seed: int, partner: Ints, price: Floats) -> None:
+def find_partners(
+    blocks: Blocks, pricing: Pricing, seed: int, partner: Ints, price: Floats, piece: int, pieces: int
+) -> None:
     """For each group of `blocks`, its cheapest `partner` under `pricing` and the `price`. `seed` makes the draws.
 
-    A group that finds none on its own side is its own partner.
+    A group that finds none on its own side is its own partner. A call does one `piece` of so many `pieces`.
     """
     if len(blocks.sizes) <= PARTS:  # too little work for threads
-        _find_partners(int64(0), int64(1), blocks, pricing, seed, partner, price)
+        _find_partners(piece, pieces, blocks, pricing, seed, partner, price)
         return
     for part in prange(PARTS):
-        _find_partners(int64(part), int64(PARTS), blocks, pricing, seed, partner, price)
+        _find_partners(PARTS * piece + int64(part), PARTS * pieces, blocks, pricing, seed, partner, price)
 
 
 @kernel()

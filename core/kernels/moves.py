@@ -239,39 +239,34 @@ def grow_cells(links: Links, within: Ints, seeds: Ints, cell_of_node: Ints) -> N
 
 
 @kernel()
-def follow_neighbours(links: Links, order: Ints, group_of: Ints) -> None:
-    """Move each node of `links`, in this `order`, to the neighbours' group that raises the modularity most.
+def follow_neighbours(links: Links, order: Ints, group_of: Ints, ends: Ints, active: Array) -> int:
+    """Move each `active` node of `links`, in this `order`, to the neighbours' group that raises the modularity most.
 
     The gain is k_a − k e_a / 2M for a node with k edges, k_a of them into group a (Blondel,
-    Guillaume, Lambiotte and Lefebvre 2008). It needs no table of blocks, so `group_of` may start with a group for each
-    node. Direction, labels and light edges are ignored. It ends when hardly a node moves.
+    Guillaume, Lambiotte and Lefebvre 2008). It needs no table of blocks but the groups' edge `ends`, so `group_of` may
+    start with a group for each node. Direction, labels and light edges are ignored. Returns how many moved.
     """
     offsets, count = links.near_offsets, len(group_of)
-    ends, tally, listed = np.zeros(count, np.int64), np.zeros(count, np.int32), np.empty(count + 1, np.int32)
-    active, scale = np.ones(count, np.bool_), 1 / offsets[-1]
+    tally, listed = np.zeros(count, np.int32), np.empty(count + 1, np.int32)
+    moved, scale = 0, 1 / offsets[-1]
     for node in order:
-        ends[group_of[node]] += offsets[node + 1] - offsets[node]
-    for _ in range(FOLLOWING_SWEEPS):
-        moved = 0
-        for node in order:
-            if not active[node]:
-                continue
-            active[node], own, length = False, group_of[node], 0
-            neighbours = links.near[offsets[node] : offsets[node + 1]]
+        if not active[node]:
+            continue
+        active[node], own, length = False, group_of[node], 0
+        neighbours = links.near[offsets[node] : offsets[node + 1]]
+        for other in neighbours:
+            listed[length] = group = group_of[np.uint32(other)]
+            length += tally[np.uint32(group)] == 0
+            tally[np.uint32(group)] += 1
+        ends[own] -= len(neighbours)
+        best, most = own, tally[own] - scale * len(neighbours) * ends[own]
+        for group in listed[:length]:
+            gain, tally[group] = tally[group] - scale * len(neighbours) * ends[group], 0
+            if gain > most:
+                best, most = group, gain
+        ends[best] += len(neighbours)
+        if best != own:
+            group_of[node], moved = best, moved + 1
             for other in neighbours:
-                listed[length] = group = group_of[np.uint32(other)]
-                length += tally[np.uint32(group)] == 0
-                tally[np.uint32(group)] += 1
-            ends[own] -= len(neighbours)
-            best, most = own, tally[own] - scale * len(neighbours) * ends[own]
-            for group in listed[:length]:
-                gain, tally[group] = tally[group] - scale * len(neighbours) * ends[group], 0
-                if gain > most:
-                    best, most = group, gain
-            ends[best] += len(neighbours)
-            if best != own:
-                group_of[node], moved = best, moved + 1
-                for other in neighbours:
-                    active[np.uint32(other)] |= group_of[np.uint32(other)] != best
-        if moved * SETTLED < len(order):
-            break
+                active[np.uint32(other)] |= group_of[np.uint32(other)] != best
+    return moved

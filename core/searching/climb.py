@@ -100,9 +100,9 @@ class Climb:
         best = self.fit(
             self._groups or min(max(self._starts.count, self._graph.fewest_groups), self._max_groups), corrected
         )
-        if hint:
+        if hint and not self._control.expired():
             best = max(best, self._best_of([hint], -math.inf), key=lambda option: option.score)
-        if self._groups is None:
+        if self._groups is None and not self._control.expired():
             best = self._climb(self._without_slices(best))
         if self._scorer.degree_corrected is None and corrected and self._graph.side is None:
             best = self._try_plain(best)
@@ -222,7 +222,7 @@ class Climb:
 
     def _without_empty_groups(self, best: Scored) -> Scored:
         """A group that is no node's likeliest is not counted, unless the caller asked for so many."""
-        while not self._groups and best.groups > self._graph.side_count:
+        while not self._groups and best.groups > self._graph.side_count and not self._control.overdue():
             favourite = best.run.likeliest()[0]
             if (used := np.bincount(favourite, minlength=best.groups) > 0).all():
                 break
@@ -241,7 +241,7 @@ class Climb:
         if run.model.groups == 1 or run.model.sides is not None:
             return run
         model, even = run.model, run.implied.evened()
-        if not NOTICEABLE < distance(model, even) < UNEVEN or not _is_faint(run):
+        if not NOTICEABLE < distance(model, even) < UNEVEN or not _is_faint(run) or self._control.expired():
             return run
         trial = propagate(self._graph, run.as_start(even), self._effort.schedule)
         spared = parameter_count(self._graph, model.groups) - self._graph.label_count + model.groups

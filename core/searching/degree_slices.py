@@ -22,7 +22,7 @@ def without_slices(scorer: Scorer, found: Finest) -> Finest:
     A real graph has levels in any case, so it changes only if all its groups but a few distinct ones are slices.
     """
     peak = found.rung
-    if not scorer.saturates or peak.groups > MOST_GROUPS or peak.evidence <= 0:
+    if not scorer.saturates or peak.groups > MOST_GROUPS or peak.evidence <= 0 or peak.state.setting.control.expired():
         return found
     rungs = [Rung.of(state) for state in itertools.islice(dissolutions(peak.state), None if found.is_sharp else 1)]
     rungs = [rung for rung in rungs if rung.evidence > max(peak.evidence - scorer.degrees.crowding, 0)]

@@ -57,8 +57,11 @@ def _with_no_group_empty(assignment: Ints, marginals: Floats, model: Model) -> I
     That node's two marginals change places, in `marginals` itself.
     """
     sizes, assignment = np.bincount(assignment, minlength=marginals.shape[1]), assignment.copy()
+    if sizes.all():
+        return assignment
+    largest = np.maximum(marginals.max(axis=1), 1e-30)
     for group in np.flatnonzero(sizes == 0):
-        nearness = marginals[:, group] / np.maximum(marginals.max(axis=1), 1e-30)
+        nearness = marginals[:, group] / largest
         can_go = ((sizes > 1) & (model.on_side.T @ model.on_side)[group])[assignment]
         if not can_go.any():
             continue

@@ -5,6 +5,7 @@ It finds many clear groups, at a cost that hardly grows with their number.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -107,7 +108,8 @@ def with_exactly(groups: int, state: BlockState) -> BlockState:
     while state.groups < groups:  # a few more are wanted, so leave the rest as they are
         state = state.halved(groups - state.groups)
     while state.groups > groups:
-        state = step_down(state, "blocks", max(int(state.groups * SHRINK), groups), keep_all=True)
+        below = groups if state.setting.control.expired() else max(int(state.groups * SHRINK), groups)
+        state = step_down(state, "blocks", below, keep_all=True)
     return state
 
 
@@ -119,10 +121,15 @@ def sharpened(rung: Rung, aim: Aim, *, once: bool = False) -> Rung:
     # A random cut can miss, so where that is cheap it has more tries.
     tries = 3 if aim == "communities" and rung.state.setting.graph.edge_count <= THOROUGH_UP_TO else 1
     while tries and not rung.state.setting.control.expired():
-        trial = Rung.of(recut(rung.state, aim))
+        if not (trial := rung.state.setting.control.in_time(partial(_recut_rung, rung, aim))):
+            break
         tries -= once or has_settled(rung, trial) or trial.evidence <= rung.evidence
         rung = max(rung, trial, key=lambda option: option.evidence)
     return rung
+
+
+def _recut_rung(rung: Rung, aim: Aim) -> Rung:
+    return Rung.of(recut(rung.state, aim))
 
 
 def recut(state: BlockState, aim: Aim) -> BlockState:
@@ -151,7 +158,7 @@ def joined_while_better(state: BlockState, aim: Aim, score: Callable[[BlockState
         if state.groups == state.setting.graph.side_count or state.setting.control.expired():
             break
         pairs, best, most = state.cheapest_joins(aim, max(state.groups // 3, 1)), state, reached
-        while pairs:
+        while pairs and not state.setting.control.expired():
             trial = state.joined(pairs)
             if (value := score(trial)) > most:
                 best, most = trial, value

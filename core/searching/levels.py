@@ -56,7 +56,7 @@ class Levels:
         """Those of at most `max_groups` groups from what the ladder has `found`, and the rungs that were scored."""
         peak = found.rung
         finest = peak if peak.groups <= max_groups else Rung.of(ladder.with_exactly(max_groups, peak.state))
-        if found.is_sharp:
+        if found.is_sharp or self.schedule.control.expired():
             fits = [self._fit(finest.state, found.aim)]
             fits += [self._fit(state.moved("blocks", STIR)) for state in scales.natural_joins(self.setting, fits[0])]
             return Offer(with_parents(fits)), [finest]
@@ -78,7 +78,7 @@ class Levels:
     def with_modules(self, offer: Offer) -> Offer:
         """In a dense weighted graph, `offer` with the level that `modules` recommends, in place of any near it."""
         graph, finest = self.scorer.graph, offer.levels[0]
-        if not (graph.dense and graph.weight_classes) or finest.groups > MAX_GROUPS:
+        if not (graph.dense and graph.weight_classes) or finest.groups > MAX_GROUPS or self.schedule.control.expired():
             return offer
         coarse = modules(finest.counts)
         if (groups := int(coarse.max()) + 1) == finest.groups:

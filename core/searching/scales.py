@@ -7,7 +7,8 @@ the slope jumps.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,11 +56,14 @@ class Finest(NamedTuple):
 
 def finest(setting: Setting) -> Finest:
     """Find it in `setting`."""
-    communities = small_communities(setting)
+    communities = Rung.of(BlockState.one_group(setting)) if setting.control.expired() else small_communities(setting)
+    alone = Peaks(communities, communities.state, [communities], communities)
+    if setting.control.expired():
+        return Finest(communities, False, alone)
     if setting.graph.edge_count <= THOROUGH_UP_TO or not _are_independent(communities):
         return _judged(descend(setting, communities))
-    found = _judged(Peaks(communities, communities.state, [communities], communities))
-    return found if found.is_sharp else _judged(descend(setting, communities))
+    found = _judged(alone)
+    return found if found.is_sharp or setting.control.expired() else _judged(descend(setting, communities))
 
 
 def _are_independent(rung: Rung, patterned: float = PATTERNED) -> bool:
@@ -96,7 +100,7 @@ def _agree(peak: Rung, communities: Rung) -> bool:
 def _judged(peaks: Peaks) -> Finest:
     """Only where the groups are distinct is there one right number of them, which is worth looking for."""
     peak = peaks.best
-    if peak.evidence <= 0:
+    if peak.evidence <= 0 or peak.state.setting.control.expired():
         return Finest(peak, False, peaks)
     # A rung cuts some communities in two, and their halves link in a pattern.
     if _are_independent(peak, CUT_PATTERNED) and (communities := _as_communities(peak)):
@@ -126,7 +130,9 @@ def with_sharpness(peak: Rung) -> tuple[Rung, float]:
     """
     below, fewest = peak, peak.state.setting.graph.fewest_groups
     while below.groups > max(SHRINK * peak.groups + 1, fewest) or (below is peak and peak.groups > fewest):
-        below = Rung.of(_joined_until(below.state, "blocks", int(SHRINK * peak.groups)).moved("blocks", STIR))
+        if not (step := peak.state.setting.control.in_time(partial(_step_below, below, int(SHRINK * peak.groups)))):
+            return peak, 0.0
+        below = step
         peak = below if below.evidence > peak.evidence else peak
     if below is peak:
         return peak, 1.0
@@ -134,6 +140,10 @@ def with_sharpness(peak: Rung) -> tuple[Rung, float]:
     if peak.groups < FEW_GROUPS and lost > DISTINCT * naming:  # small groups beside a large one hold a small share
         return peak, 1.0
     return peak, lost / peak.evidence / max(1 - below.entropy / peak.entropy, 1e-9)
+
+
+def _step_below(rung: Rung, lowest: int) -> Rung:
+    return Rung.of(_joined_until(rung.state, "blocks", lowest).moved("blocks", STIR))
 
 
 def jumps(counts: Counts, merges: Sequence[Merge]) -> Floats:
@@ -150,18 +160,21 @@ def jumps(counts: Counts, merges: Sequence[Merge]) -> Floats:
     return np.asarray(slopes[1:] / slopes[:-1])
 
 
-def natural_joins(setting: Setting, fit: Fit, also: int | None = None) -> list[BlockState]:
+def natural_joins(setting: Setting, fit: Fit, also: int | None = None) -> Iterator[BlockState]:
     """The natural levels in `setting` that the merges of `fit` pass through, finest first. They are not yet refined.
 
-    There is `also` one with that many groups, if it is coarser.
+    There is `also` one with that many groups, if it is coarser. They end when the time is up.
     """
-    if fit.groups <= setting.graph.fewest_groups:
-        return []
+    if fit.groups <= setting.graph.fewest_groups or setting.control.expired():
+        return
     by_step = jumps(fit.counts, fit.merges)[: fit.groups - setting.graph.fewest_groups]
     by_jump = np.argsort(-by_step, kind="stable")[: np.count_nonzero(by_step > JUMP)]
     wanted = [also] if also and setting.graph.fewest_groups <= also < fit.groups else []
     counts = sorted(wanted + _apart((fit.groups - 1 - by_jump).tolist(), [fit.groups, *wanted]), reverse=True)
-    return [BlockState.of(setting, fit.coarse(groups)[fit.assignment], groups) for groups in counts]
+    for groups in counts:
+        if setting.control.expired():
+            return
+        yield BlockState.of(setting, fit.coarse(groups)[fit.assignment], groups)
 
 
 def adds_little(finer: Counts, coarser: Counts) -> bool:

@@ -182,7 +182,7 @@ def _by_mean_field(found: Found, schedule: Schedule, rng: np.random.Generator, k
     """Mean field's marginals, under the model that belief propagation gave the recommended level."""
     scorer, finding, structured = found.scorer, found.finding, found.structured
     graph, fit = scorer.graph, finding.levels[finding.recommended]
-    if fit.model is None or fit.groups == graph.side_count:
+    if fit.model is None or fit.groups == graph.side_count or schedule.control.overdue():
         return found
     start = (
         Start(fit.model, Marginals.of_nodes(fit.marginals)) if structured else start_from_noise(graph, fit.model, rng)

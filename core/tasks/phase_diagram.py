@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -164,11 +165,10 @@ def phase_diagram(
             runs = []
             for trial in range(trials):
                 control.report(f"point {index + 1} of {len(models)}", 0.95 * (index + trial / trials) / len(models))
-                runs.append(_trial(model, node_count, rng, control.quiet()))
-                if control.expired():
+                if not (run := control.in_time(partial(_trial, model, node_count, rng, control.quiet()))):
                     return points
-            theory = forecast(model, None, seed, control.quiet())
-            if control.expired():
+                runs.append(run)
+            if not (theory := control.in_time(partial(forecast, model, None, seed, control.quiet()))):
                 return points
             points.append(_point(grid.coordinates(*place), runs, theory))
             phases[place] = theory.phase

@@ -53,6 +53,8 @@ def sample(model: Model, node_count: int, rng: np.random.Generator, control: Con
                 label = rng.choice(len(labels), len(left), p=labels) if model.edge_labels else np.empty(0, int)
                 blocks.append((senders[left], members[b][right], label.astype(np.uint8)))
     control.report("ordering the graph", 0.5)
+    if control.expired():
+        return None
     source, target, label = (np.concatenate(column) for column in zip(*blocks, strict=True))
     del blocks
     labelled = label if model.edge_labels else None

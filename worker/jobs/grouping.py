@@ -223,7 +223,7 @@ def grouping_outcome(
         edges=EdgeUse.model_validate(grouping.edge_use),
         candidates=list(map(Candidate.model_validate, grouping.candidates)),
         stopped_at_max_groups=grouping.stopped_at_max_groups,
-        merges=list(map(Merge.model_validate, grouping.merges)),
+        merges=[Merge(merge.kept, merge.absorbed, merge.cost) for merge in grouping.merges],
         notes=[*inputs.meta.get("notes", []), *_notes(grouping, work.control.cut_short, model_given)],
         node_count=len(grouping.memberships),
     )

@@ -1,5 +1,6 @@
 """A block model as it is written in requests and results."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -131,7 +132,8 @@ class FittedModel(Strict):
         )
 
 
-class Block(BaseModel):
+@dataclass(slots=True)  # there can be hundreds of thousands, which as a BaseModel take seconds to make
+class Block:
     source: int
     target: int
     label: str | None
@@ -158,7 +160,8 @@ def _sides_and_classes(model: Model | Counts) -> dict[str, Any]:
     }
 
 
-class BlockWeight(BaseModel):
+@dataclass(slots=True)
+class BlockWeight:
     source: int
     target: int
     label: str | None

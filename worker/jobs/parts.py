@@ -4,7 +4,8 @@ Each is filled from core's object by attribute. Where core renames one, the fiel
 `validation_alias`.
 """
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
@@ -49,12 +50,13 @@ class Candidate(Part):
     score: float
 
 
-class Merge(Part):
+@dataclass(slots=True)  # there can be a hundred thousand, which as a BaseModel take seconds to make
+class Merge:
     """Group `absorbed` joins group `kept`, which has the lower number and keeps it."""
 
     kept: int
     absorbed: int
-    cost: float = Field(description="In log-likelihood.")
+    cost: Annotated[float, Field(description="In log-likelihood.")]
 
 
 class Recovery(Part):
