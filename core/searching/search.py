@@ -90,7 +90,7 @@ class Search:
         self._control = effort.schedule.control
         self._setting = Setting(self._graph, scorer.corrects_first, rng, self._control)
         self._levels = Levels(scorer, self._setting, effort.schedule)
-        self._most_dense = min(most_dense_groups(self._graph, max_memory), affordable_groups(self._graph))
+        self._most_dense = most_dense_groups(self._graph, max_memory)
         self._ladder_fits = ladder_memory(self._graph) <= max_memory
         self._candidates: list[Candidate] = []
 
@@ -105,7 +105,7 @@ class Search:
             return found if is_whole else self._fixed(groups, self._finest())  # a side had more groups than nodes
         finest = self._finest()
         by_ladder = self._fixed(groups, finest)
-        if groups > self._most_dense or not self._is_faint(finest.rung, finest.is_sharp):
+        if groups > self._most_dense or self._control.expired() or not self._is_faint(finest.rung, finest.is_sharp):
             return by_ladder
         by_spectrum = self._climbed(starts, groups, groups)
         is_better = by_ladder.levels[0].evidence > max(by_spectrum.levels[0].evidence, 0)
@@ -124,6 +124,8 @@ class Search:
 
         found_by_ladder = without_slices(self._scorer, with_slices := self._finest())
         finest, is_sharp = found_by_ladder.rung, found_by_ladder.is_sharp
+        if self._control.expired():
+            return self._of_ladder(found_by_ladder, max_groups)
         is_few = finest.groups < min(FEW_GROUPS, most)
         has_missed_some = (is_even or is_sharp) and is_few and starts.count > with_slices.rung.groups
         if self._graph.dense and self._graph.weight_classes:  # shared noise crowds the spectrum, and hides all doubt
@@ -133,11 +135,14 @@ class Search:
             found = self._climbed(self._starts(most) if starts.is_crowded else starts, None, most, hint)
             if found.levels[0].evidence >= finest.evidence or finest.evidence <= 0:
                 return found
-        if finest.evidence <= 0:
+        return self._of_ladder(found_by_ladder, max_groups)
+
+    def _of_ladder(self, found: Finest, max_groups: int) -> Finding:
+        if found.rung.evidence <= 0:
             return self.nothing()
-        offer, rungs = self._levels.of_ladder(found_by_ladder, max_groups)
+        offer, rungs = self._levels.of_ladder(found, max_groups)
         self._note(rungs)
-        return Finding(*offer, finest, 1, self._tried(True), sharp_for=found_by_ladder.aim if is_sharp else None)
+        return Finding(*offer, found.rung, 1, self._tried(True), sharp_for=found.aim if found.is_sharp else None)
 
     def unlimited(self) -> tuple[Ints, Counts]:
         """The finest groups of the ladder, however many, and their counts."""

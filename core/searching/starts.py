@@ -13,6 +13,7 @@ from core.fitting.learning import Run, Start, start_from_groups, start_from_nois
 from core.fitting.likelihood import model_of_assignment
 from core.fitting.spectrum import Embedding, View, embed, views_of
 from core.searching.degree_slices import dissolutions
+from core.searching.memory import most_shown
 from core.things.arrays import Floats, Ints
 from core.things.control import Control
 from core.things.counts import Counts
@@ -36,7 +37,7 @@ class Starts:
     @classmethod
     def for_groups(cls, graph: Graph, groups: int, rng: np.random.Generator, control: Control) -> "Starts":
         """For fits to `graph` of just so many `groups`, drawn by `rng` under `control`. More may show, to be joined."""
-        return cls(graph, groups, min(3 * groups, groups + 16), rng, control)
+        return cls(graph, groups, most_shown(groups), rng, control)
 
     @cached_property
     def _embeddings(self) -> list[Embedding]:
@@ -45,7 +46,8 @@ class Starts:
         found = [embed(graph, *self._range, self._rng, self._control, view=view) for view in views_of(graph)]
         is_clear = any((one.values[graph.side_count :] > CLEAR_VALUE).any() for one in found)
         has_labels = graph.label_count > 1 and not graph.weight_classes and not graph.dense
-        if has_labels and not is_clear and (weighed := weigh_labels(graph, self._rng, self._control)):
+        is_worth_it = has_labels and not is_clear and not self._control.expired()
+        if is_worth_it and (weighed := weigh_labels(graph, self._rng, self._control)):
             view, self._label_weights = View("pooled", True, weighed), np.array(weighed.weights)
             found.insert(0, embed(graph, *self._range, self._rng, self._control, view=view))
         return sorted(found, key=lambda embedding: -embedding.count)

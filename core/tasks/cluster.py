@@ -89,7 +89,8 @@ def cluster(
         found = search_with_weights(graph, weights, None, search, control)
         found = judged_beside_rivals(found, search, groups, Effort(Schedule.usual(found.meaning.graph, control)), seed)
         grouping = describe(with_hubs_heard(found), groups or max_groups, control)
-    return replace(grouping, recovery=recovery(grouping.model, graph.node_count) if grouping.model else None)
+    recovered = recovery(grouping.model, graph.node_count, control) if grouping.model else None
+    return replace(grouping, recovery=recovered, converged=grouping.converged and not control.cut_short)
 
 
 def check_spectral(graph: Graph, groups: int | None) -> None:
@@ -116,7 +117,6 @@ def _by_iac(
     scorer, must = Scorer(graph, degree_corrected=False), method == "spectral"
     most = min(
         most_dense_groups(graph, max_memory),
-        affordable_groups(graph),
         graph.node_count,
         MOST_DENSE if must or not scorer.degrees.uneven else FEW_GROUPS,
     )
@@ -135,6 +135,8 @@ def _by_iac(
     for index, count in enumerate(counts):
         control.report(f"fitting {count} groups", 0.4 + 0.5 * index / len(counts))
         tried.append(_best_partition(graph, embedding, count, method, rng, control))
+        if control.expired():
+            break
     best, run, structured = _checked(scorer, tried, embedding.count, method, rng, control)
     if not structured and groups is None:
         best = _best_partition(graph, embedding, 1, method, rng, control)
@@ -173,6 +175,8 @@ def _checked(
     undercounted = best.groups < shown <= tried[-1].groups
     if not undercounted and beats_chance(scorer, run, schedule, rng, shown=shown):
         return best, run, True
+    if control.expired():
+        return best, run, beats_chance(scorer, run, schedule, rng, shown=shown)
     doubted = [best, *(partition for partition in tried if best.groups < partition.groups == shown)]
     runs = ((learn(scorer.graph, partition.as_start(), schedule), partition) for partition in doubted)
     learnt, winner = max(runs, key=lambda pair: lead_over_chance(scorer, pair[0], shown))

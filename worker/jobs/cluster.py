@@ -6,7 +6,7 @@ from pydantic import Field
 
 from core.fitting.meaning import check_use
 from core.judging.grouping import check_groups
-from core.searching.memory import sweep_memory, weights_memory
+from core.searching.memory import dense_memory, most_shown, weights_memory
 from core.tasks.cluster import Method, check_spectral, cluster
 from worker.arrayfile import Bundle
 from worker.jobs.digest import Digest, recovery_facts
@@ -32,7 +32,7 @@ def plan(request: ClusterRequest, submission: Submission) -> Plan:
     if request.method == "spectral":
         check_spectral(graph, request.groups)
     if request.method == "spectral" and request.groups:
-        dense = sweep_memory(graph.edge_count, graph.node_count, request.groups)
+        dense = dense_memory(graph, request.groups, most_shown(request.groups))
         return replace(plan, memory=dense + weights_memory(graph, request.weights))
     return plan
 

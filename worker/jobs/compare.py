@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from core.fitting.meaning import Weights, check_use
-from core.searching.memory import FEW_GROUPS, ladder_memory, sweep_memory, weights_memory
+from core.searching.memory import FEW_GROUPS, dense_memory, ladder_memory, most_shown, weights_memory
 from core.tasks.compare_partitions import (
     MAX_PARTITIONS,
     Comparison,
@@ -74,7 +74,7 @@ class MovedNode(BaseModel):
 class CompareResult(BaseModel):
     partitions: list[ScoredPartition]
     best: int | None = Field(description="The place of the one with most evidence among those beyond chance.")
-    agreements: list[PairAgreement] = Field(description="For each pair of partitions.")
+    agreements: list[PairAgreement] = Field(description="For each pair of partitions that the time allowed.")
     moved: list[MovedNode] = Field(
         description=f"Nodes that some partition has moved from the first's group, up to {LISTED:,}. moved.csv has all."
     )
@@ -108,8 +108,8 @@ def plan(request: CompareRequest, submission: Submission) -> Plan:
         add_labels(inputs, _field(place), given, submission, most=graph.node_count)
     scored_nodes(graph, labellings := _labellings(inputs))
     groups = [len(labels.names) for labels in labellings]
-    few = max((each * graph.side_count for each in groups if each <= FEW_GROUPS), default=0)
-    memory = max(ladder_memory(graph), sweep_memory(graph.edge_count, graph.node_count, 2 * few))
+    few = max((each * graph.side_count for each in groups if each <= FEW_GROUPS), default=1)
+    memory = max(ladder_memory(graph), dense_memory(graph, few, most_shown(few)))
     tables = 40 * count * graph.node_count + 4 * count**2 * graph.node_count + 300 * (count - 1) * sum(groups)
     return Plan(
         memory + weights_memory(graph, request.weights) + tables, size_of(graph) * count * FEW_GROUPS, 0, inputs

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from core.judging.grouping import check_groups
-from core.searching.memory import BASE_MEMORY
+from core.searching.memory import forecast_memory, labels_of
 from core.tasks.detectability import detectability
 from core.tasks.infer import infer
 from core.things.errors import InputError, LimitError
@@ -63,7 +63,9 @@ def plan(request: DetectabilityRequest, submission: Submission) -> Plan:
             raise LimitError(
                 f"A model to predict from has at most {MAX_GROUPS} groups. Lower `groups` or `max_groups`."
             )
-        return replace(plan_search(request, submission, request.groups), stored=0)
+        graph, plan = submission.network.graph, plan_search(request, submission, request.groups)
+        theory = forecast_memory(labels_of(graph), graph.directed, request.groups or request.max_groups)
+        return replace(plan, memory=max(plan.memory, theory), stored=0)
     assert request.model
     if stray := request.model_fields_set & {"groups", "max_groups", "weights"}:
         raise InputError(f"`{min(stray)}` says how to learn a graph's model. With a `model`, leave it out.")
@@ -71,7 +73,7 @@ def plan(request: DetectabilityRequest, submission: Submission) -> Plan:
     if request.node_count:
         model.check_probabilities(request.node_count)
     channels = len(model.affinity) * (1 + model.directed)
-    return Plan(BASE_MEMORY + 2000 * channels * model.groups**2, 50_000 * channels * model.groups)
+    return Plan(forecast_memory(len(model.affinity), model.directed, model.groups), 50_000 * channels * model.groups)
 
 
 def run(request: DetectabilityRequest, work: Work) -> Outcome:

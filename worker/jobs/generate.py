@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from core.formats.network import Network
 from core.formats.options import Limits
 from core.formats.reading import Reading
-from core.searching.memory import BASE_MEMORY
+from core.searching.memory import BASE_MEMORY, model_memory
 from core.tasks.generate import generate
 from core.things.model import Model
 from core.things.sampling import check_size, expected_edges
@@ -39,7 +39,8 @@ def checked_edges(model: Model, node_count: int, limits: Limits) -> int:
 
 
 def generation_memory(model: Model, edges: int, node_count: int) -> int:
-    return BASE_MEMORY + edges * (160 if model.directed or model.edge_labels else 70) + 80 * node_count
+    graph = edges * (160 if model.directed or model.edge_labels else 70) + 80 * node_count
+    return BASE_MEMORY + graph + model_memory(len(model.affinity), model.groups)
 
 
 def plan(request: GenerateRequest, submission: Submission) -> Plan:

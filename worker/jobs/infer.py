@@ -4,10 +4,26 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from core.fitting.beliefs import PACKED_TOLERANCE
 from core.fitting.meaning import check_use
-from core.searching.memory import MOST_DENSE, ladder_memory, sweep_memory, weights_memory
+from core.searching.memory import (
+    FEW_GROUPS,
+    MOST_DENSE,
+    dense_memory,
+    forecast_memory,
+    labels_of,
+    ladder_memory,
+    message_memory,
+    most_dense_groups,
+    search_memory,
+    weights_memory,
+)
+from core.searching.score import Scorer
 from core.tasks.infer import Method, check_guide, check_mean_field, check_request, guide_for, infer
 from core.things.errors import InputError
+from core.things.graph import Graph
+from core.things.guide import Guide
+from core.things.model import Model
 from worker.arrayfile import Bundle
 from worker.jobs.fields import Table
 from worker.jobs.grouping import GroupingRequest, GroupingResult, grouping_digest, grouping_outcome, plan_grouping
@@ -60,22 +76,45 @@ def plan(request: InferRequest, submission: Submission) -> Plan:
     check_request(graph, request.groups if model or request.start is None else None, model, request.degree_corrected)
     effort = max((request.restarts or 1) / 4, 1) * max((request.max_sweeps or 1) / 1000, 1)
     plan = plan_grouping(request, submission, model.groups if model else groups, effort, inputs)
-    weights = weights_memory(graph, request.weights)
-    by_ladder = ladder_memory(graph) + weights
-    if guide or (model and by_ladder <= submission.settings.max_job_memory):
-        plan = replace(plan, memory=max(plan.memory, by_ladder))
+    groups = model.groups if model else groups
+    plan = replace(plan, memory=_memory(request, graph, groups, model, guide, plan.memory, submission))
     if request.method == "mean_field":
         check_mean_field(groups or (guide.groups if guide else None))
     elif not model:
         return plan
-    groups = model.groups if model else groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
-    dense = weights + sweep_memory(graph.edge_count, graph.node_count, groups)  # a probability for every group
+    groups = groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
     return replace(
         plan,
-        memory=max(dense, plan.memory),
         work=max(plan.work, size_of(graph) * groups * effort + groups**3),
         stored=graph.node_count * (16 + 4 * groups),
     )
+
+
+def _memory(
+    request: InferRequest,
+    graph: Graph,
+    groups: int | None,
+    model: Model | None,
+    guide: Guide | None,
+    blind: int,
+    submission: Submission,
+) -> int:
+    """From that of a `blind` search for so many `groups`."""
+    weights, limit = weights_memory(graph, request.weights), submission.settings.max_job_memory
+    dense = most_dense_groups(graph, limit - weights)
+    lanes, stages = min(groups or request.max_groups or graph.node_count, max(dense, FEW_GROUPS)), [blind - weights]
+    if model or request.method == "mean_field":  # a probability for every group, however many
+        lanes = groups or min(request.max_groups or MOST_DENSE, MOST_DENSE)
+        stages.append(dense_memory(graph, lanes))
+    if model or guide:  # those are set beside theory
+        stages.append(forecast_memory(labels_of(graph), graph.directed, lanes))
+    if guide or (model and ladder_memory(graph) + weights <= limit):
+        stages.append(ladder_memory(graph))
+        may_search = (guide and guide.known is not None) or (model and Scorer(graph, None).has_short_cycles)
+        if may_search and (model or request.start is not None):  # blindly too, for any number of groups
+            stages.append(search_memory(graph, None, None, limit - weights))
+    unpacked = message_memory(graph.edge_count, lanes) * ((request.tolerance or 1) < PACKED_TOLERANCE)
+    return weights + max(stages) + unpacked
 
 
 def run(request: InferRequest, work: Work) -> Outcome:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from core.searching.memory import sweep_memory
+from core.searching.memory import forecast_memory, sweep_memory
 from core.tasks.phase_diagram import Grid, phase_diagram
 from core.things.errors import LimitError
 from core.things.model import MAX_GROUPS
@@ -49,9 +49,12 @@ def plan(request: PhaseDiagramRequest, submission: Submission) -> Plan:
             f"Points × trials × (edges + nodes) × groups is {work:.2g}, past the limit of {MAX_WORK:.0g}. "
             "Lower one of them."
         )
-    return Plan(
-        max(generation_memory(model, edges, nodes), sweep_memory(edges, nodes, groups) + 4 * nodes * groups), work
+    stages = (
+        generation_memory(model, edges, nodes),
+        sweep_memory(edges, nodes, groups),
+        forecast_memory(1, False, groups),
     )
+    return Plan(max(stages) + count * model.affinity.nbytes, work)
 
 
 def run(request: PhaseDiagramRequest, work: Work) -> Outcome:
