@@ -120,5 +120,5 @@ class Attempt:
             or (levels := search.up_to(graph.node_count).levels)[0].groups == graph.side_count
         ):
             return run
-        other = fit_given_like(graph, model, levels, self.effort, self.rng)
+        other = control.in_time(lambda: fit_given_like(graph, model, levels, self.effort, self.rng)) or run
         return max(run, other, key=lambda option: option.log_likelihood)

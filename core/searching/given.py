@@ -54,6 +54,8 @@ def fit_given(graph: Graph, model: Model, effort: Effort, rng: np.random.Generat
             break
         schedule.control.report("trying other starts", 0.4 + 0.5 * turn / count)
         free = learn(graph, next(starts), schedule.racing())
+        if schedule.control.overdue():
+            break
         fit = _rematched(graph, free, model, schedule)
         if fit.log_likelihood > best.log_likelihood + TIED or (fit.converged and not best.converged):
             best = fit
@@ -119,6 +121,8 @@ def fit_given_guided(
         starts = [leaning(model, assignment, placed.labels != UNKNOWN), *([blind.as_start()] if blind else [])]
         runs = (propagate(graph, start._replace(pins=placed.known), effort.schedule) for start in starts)
         options.append((max(runs, key=lambda run: run.log_likelihood), placed))
+        if effort.schedule.control.expired():
+            break
     best = max(run.log_likelihood for run, _ in options)
     return next(option for option in options if option[0].log_likelihood > best - NOISE_MARGIN)
 

@@ -14,7 +14,6 @@ import numpy as np
 from core.fitting.blockstate import BlockState, Setting
 from core.fitting.degrees import has_edges
 from core.fitting.learning import Run, leaning
-from core.fitting.meaning import affordable_groups
 from core.fitting.partial import completed, first_model
 from core.searching.claims import claimed
 from core.searching.climb import Climb, Effort
@@ -44,7 +43,7 @@ class Guided:
     def __init__(self, scorer: Scorer, effort: Effort, rng: np.random.Generator, max_memory: float) -> None:
         self._scorer, self._graph, self._effort, self._rng = scorer, scorer.graph, effort, rng
         self._control = effort.schedule.control
-        self._most_dense = min(most_dense_groups(self._graph, max_memory), affordable_groups(self._graph))
+        self._most_dense = most_dense_groups(self._graph, max_memory)
 
     def from_start(self, guide: Guide) -> Finding:
         """Where the start of `guide` leads.
@@ -89,7 +88,10 @@ class Guided:
         trials, alone, is_known = list[_Trial](), guide.mirrored(), guide.labels != UNKNOWN
         if blind:
             partitions, grown = claimed(self._graph, blind.memberships, guide, groups, most)
-            trials += (trial for assignment in partitions for trial in self._trials(assignment, grown, None))
+            for assignment in partitions:
+                trials += self._trials(assignment, grown, None)
+                if self._control.expired():
+                    break
         else:
             trials += self._trials(completed(self._graph, alone.labels, alone.groups, alone.sides), alone, is_known)
         if self._graph.side is None and (not blind or max(trial.fit.evidence for trial in trials) < NOISE_MARGIN):

@@ -95,7 +95,7 @@ class Comparison:
     Attributes
     ----------
     partitions, agreements
-        Each, in the order given, and each pair of them.
+        Each, in the order given, and each pair of them that the time allowed.
     best
         The place of the one with the most evidence. None unless that one is beyond chance.
     scored_nodes
@@ -174,7 +174,7 @@ def compare_partitions(
                     else replace(one, **judgement._asdict())
                 )
             scored.append(one)
-    pairs = itertools.combinations(range(len(given)), 2)
+    pairs = itertools.takewhile(lambda _: not control.overdue(), itertools.combinations(range(len(given)), 2))
     agreements = [_agreement(labellings, *pair, np.flatnonzero(is_scored), control) for pair in pairs]
     best = max(range(len(scored)), key=lambda place: (bool(scored[place].beyond_chance), scored[place].evidence or 0))
     is_shown = scored[best].beyond_chance and not control.cut_short
