@@ -8,8 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from core.tasks.classify.folds import Folds, Predictor, Trial, floored_logs
+from core.tasks.classify.interrupting import interrupting
 from core.tasks.classify.problem import Problem
 from core.things.arrays import Floats, Ints
+from core.things.control import OutOfTime
 
 RACE_FROM = 200  # held-out nodes. Fewer cannot show that a method adds nothing
 SURE = 3.0  # standard errors
@@ -38,7 +40,7 @@ class Blend(NamedTuple):
 def blend(problem: Problem, labels: Ints, methods: dict[str, Predictor], folds: Folds) -> Blend:
     """p ∝ Π p_method^weight over the `methods`, with the weights that best predict the `labels` that `folds` hide.
 
-    That also calibrates it for `problem`.
+    That also calibrates it for `problem`. It raises OutOfTime when the time is up.
     """
     shares = floored_logs(problem.shares(labels)[None])
     racing: dict[str, list[Trial]] = {name: [] for name in methods}
@@ -49,21 +51,26 @@ def blend(problem: Problem, labels: Ints, methods: dict[str, Predictor], folds: 
         racing = {name: [*trials, folds.trial(methods[name], held)] for name, trials in racing.items()}
         logs = {name: np.concatenate([trial.held for trial in trials]) for name, trials in racing.items()}
         scores |= {name: float(np.mean(rows.argmax(axis=1) == truth)) for name, rows in logs.items()}
-        logs = _contenders(logs, shares, truth) if len(truth) >= RACE_FROM else logs
+        with interrupting(problem.control):
+            logs = _contenders(logs, shares, truth) if len(truth) >= RACE_FROM else logs
         racing = {name: racing[name] for name in logs}
 
     problem.control.report("labelling", 0.85)
-    if not scores:  # too few known nodes, or too little time, to compare methods
+    if not scores:  # too few known nodes to compare methods
         return Blend(next(iter(methods.values()))(labels), [], [])
     evidence = _evidence(logs, shares)
-    *weights, weight_of_shares = best = _weights(evidence, truth).tolist()
+    with interrupting(problem.control):
+        *weights, weight_of_shares = best = _weights(evidence, truth).tolist()
+        trials = _trials_of_blend(racing, shares, evidence, truth, best)
     blended = np.tile(weight_of_shares * shares, (len(labels), 1))
     for name, weight in zip(logs, weights, strict=True):
         if weight > 0:
             blended += weight * floored_logs(methods[name](labels))
+            if problem.control.cut_short:
+                raise OutOfTime
     parts = {name: weight / max(sum(weights), 1e-12) for name, weight in zip(logs, weights, strict=True)}
     validation = [Validation(name, score, parts.get(name, 0.0)) for name, score in scores.items()]
-    return Blend(softmax(blended, axis=1), validation, _trials_of_blend(racing, shares, evidence, truth, best))
+    return Blend(softmax(blended, axis=1), validation, trials)
 
 
 def _evidence(logs: dict[str, Floats], shares: Floats) -> Floats:

@@ -35,6 +35,7 @@ class Diffusion:
         """Personalised PageRank: x ← (1 − α) D^−½ (A + I) D^−½ x + α values."""
         result, restart = values, RESTART * values
         for _ in range(STEPS):
+            self._problem.control.check()
             result = multiply(self._walk, result)
             result *= 1 - RESTART
             result += restart
@@ -55,6 +56,7 @@ class Diffusion:
         if problem.features is None:
             return [0.3 * degrees]
         near = [row_means(matrix, problem.compact[:, :NEIGHBOUR_COLUMNS]) for matrix in problem.relations]
+        problem.control.check()
         further = row_means(problem.friends, sum(near[1:], near[0]))
         return [
             _standardised(problem.compact),
@@ -68,7 +70,9 @@ class Diffusion:
         votes = problem.indicators(labels) - np.outer(labels != UNKNOWN, problem.shares(labels)).astype(np.float32)
         matrix, degree = problem.friends, np.maximum(problem.friends.sum(axis=1), 1e-12)
         back = matrix.power(2) @ (1 / degree) / degree
+        problem.control.check()
         further = row_means(matrix, row_means(matrix, votes)) - back[:, None] * votes
+        problem.control.check()
         blocks = (*(row_means(relation, votes) for relation in problem.relations), np.round(further, 5))
         return [0.5 * _standardised(block) for block in blocks]
 
@@ -77,14 +81,14 @@ class Diffusion:
 
         Its answers are smoothed too, with the known labels put back.
         """
-        first = predict("logistic_regression", self._smooth, labels, self._problem.classes, strength=3)
+        first = predict("logistic_regression", self._smooth, labels, self._problem, strength=3)
         return self._smoothed_answers(first, labels)
 
     def self_trained(self, labels: Ints) -> Floats:
         """With few known `labels`, a stiff classifier of every node's guess finds each class's centre better."""
         guesses = self.smoothed_features(labels).argmax(axis=1)
         guesses[np.arange(len(guesses)) % (1 + len(guesses) // GUESSES) > 0] = UNKNOWN
-        second = predict("logistic_regression", self._smooth, guesses, self._problem.classes, strength=0.1)
+        second = predict("logistic_regression", self._smooth, guesses, self._problem, strength=0.1)
         return self._smoothed_answers(second, labels)
 
     def smoothed_labels(self, labels: Ints) -> Floats:
@@ -108,7 +112,7 @@ class Diffusion:
             classifier,
             columns,
             labels,
-            self._problem.classes,
+            self._problem,
             strength=0.5 if columns.shape[1] > 100 and (labels != UNKNOWN).sum() > 500 else 10,
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from core.tasks.classify.problem import Problem
 from core.things.arrays import Floats, Ints
+from core.things.control import OutOfTime
 from core.things.scores import UNKNOWN
 
 Predictor = Callable[[Ints], Floats]  # from labels to every node's probabilities
@@ -38,29 +39,34 @@ class Folds:
         count = min(FOLDS, len(known)) if len(known) > 2 * problem.classes else 0
         self._held = [known[fold::step] for fold in range(count)]
         unknown = np.flatnonzero(labels == UNKNOWN)
+        self.best_so_far: Floats | None = None  # under a time limit: all answers of the trial with most hits
+        self._best_accuracy = -1.0
         self.probes = rng.choice(unknown, min(PROBES, len(unknown)), replace=False)
 
     def __iter__(self) -> Iterator[Ints]:
-        """The nodes that each fold hides, until enough have been hidden or the time is up."""
+        """The nodes that each fold hides, until enough have been hidden."""
         control, hidden = self._problem.control, 0
         for fold, held in enumerate(self._held):
             control.report("validating", 0.05 + 0.8 * fold / FOLDS)
-            if control.expired() or hidden >= ENOUGH_HELD_OUT:
+            if hidden >= ENOUGH_HELD_OUT:
                 return
             hidden += len(held)
             yield held
 
     def trial(self, method: Predictor, held: Ints) -> Trial:
-        """Run `method` without the labels of the `held` nodes."""
+        """Run `method` without the labels of the `held` nodes. It raises OutOfTime if that was cut short."""
         visible = self._labels.copy()
         visible[held] = UNKNOWN
-        probabilities = method(visible)
+        if (probabilities := self._problem.control.in_time(lambda: method(visible))) is None:
+            raise OutOfTime
+        accuracy = float(np.mean(probabilities[held].argmax(axis=1) == self._labels[held]))
+        if self._problem.control.has_limit and accuracy > self._best_accuracy:
+            self.best_so_far, self._best_accuracy = probabilities, accuracy
         return Trial(held, floored_logs(probabilities[held]), floored_logs(probabilities[self.probes]))
 
     def trials(self, method: Predictor) -> list[Trial]:
-        """The `trial` of `method` for each fold, but for one that the time limit cut short."""
-        trials = (self.trial(method, held) for held in self)
-        return [trial for trial in trials if not self._problem.control.cut_short]
+        """The `trial` of `method` for each fold."""
+        return [self.trial(method, held) for held in self]
 
 
 def floored_logs(probabilities: Floats) -> Floats:

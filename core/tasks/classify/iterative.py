@@ -1,6 +1,7 @@
 """Iterative classification: a classifier that also sees its neighbours' labels relabels until nothing changes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from core.tasks.classify.classifiers import Classifier, predict, side_by_side, t
 from core.tasks.classify.problem import Problem, reweighted
 from core.tasks.classify.relational import relational
 from core.things.arrays import Array, Floats, Ints
+from core.things.control import OutOfTime
 from core.things.scores import UNKNOWN
 
 Aggregate = Literal["count", "mode", "proportion", "mean", "exists"]
@@ -29,22 +31,22 @@ def iterative(
     """The iterative classifier of Stanford's course CS224W (2019), on `problem` with these known `labels`.
 
     The `classifier` sees a node's features and `aggregates` of its neighbours' labels, for up to `max_rounds`.
-    Returns the probabilities, whether the labels stopped changing, and the rounds.
+    Returns the probabilities, whether the labels stopped changing, and the rounds. It raises OutOfTime if the time is
+    up before its first answer.
     """
     if problem.features is None:
         return _from_labels_alone(problem, labels, classifier, aggregates, max_rounds)
-    known, beliefs = labels != UNKNOWN, predict(classifier, problem.features, labels, problem.classes)
+    known, beliefs = labels != UNKNOWN, predict(classifier, problem.features, labels, problem)
     beliefs[known] = problem.indicators(labels[known])
-    columns = side_by_side([problem.features, *_aggregated(problem, beliefs, aggregates)])
-    relabel, rounds = train(classifier, columns, labels, problem.classes), 0
-    while True:
-        rounds += 1
-        earlier, beliefs = beliefs, relabel(columns)
-        beliefs[known] = earlier[known]
-        settled = np.array_equal(_guesses(beliefs), _guesses(earlier))
-        if settled or rounds == max_rounds or problem.control.expired():
-            return beliefs, settled, rounds
-        columns = side_by_side([problem.features, *_aggregated(problem, beliefs, aggregates)])
+    settled, rounds, relabel = False, 0, None
+    with suppress(OutOfTime):
+        while not settled and rounds < max_rounds:
+            columns = side_by_side([problem.features, *_aggregated(problem, beliefs, aggregates)])
+            relabel = relabel or train(classifier, columns, labels, problem)
+            earlier, beliefs = beliefs, relabel(columns)
+            beliefs[known] = earlier[known]
+            settled, rounds = np.array_equal(_guesses(beliefs), _guesses(earlier)), rounds + 1
+    return beliefs, settled, rounds
 
 
 def _from_labels_alone(
@@ -60,18 +62,21 @@ def _from_labels_alone(
     columns = side_by_side(_aggregated(problem, votes, aggregates))
     if not columns[known].any():
         return relational(problem, labels)
-    relabel, rounds = train(classifier, columns, labels, problem.classes), 0
+    relabel, rounds = train(classifier, columns, labels, problem), 1
+    probabilities, reached = relabel(columns), columns.any(axis=1)
     while True:
-        rounds += 1
-        probabilities, reached = relabel(columns), columns.any(axis=1)
         average = reached.astype(np.float32) @ probabilities / int(reached.sum())
         earlier, votes = votes, reweighted(probabilities, 1 / (average + 1e-9)) * reached[:, None]
         votes[known] = earlier[known]
         settled = np.array_equal(_guesses(votes), _guesses(earlier))
-        if settled or rounds == max_rounds or problem.control.expired():
+        if settled or rounds == max_rounds:
             break
         known_share = known.sum() / (known | reached).sum()
-        columns = side_by_side(_aggregated(problem, votes, aggregates, known_share))
+        try:
+            columns = side_by_side(_aggregated(problem, votes, aggregates, known_share))
+            probabilities, reached, rounds = relabel(columns), columns.any(axis=1), rounds + 1
+        except OutOfTime:
+            break
     probabilities[reached] = _with_shares(probabilities[reached], problem.shares(labels))
     probabilities[known] = votes[known]
     return probabilities, settled, rounds
@@ -91,11 +96,13 @@ def _aggregated(
     problem: Problem, beliefs: Floats, aggregates: Sequence[Aggregate], count_scale: float = 1
 ) -> list[Floats]:
     """`mean` is of the neighbours' probabilities. The others are of their likeliest labels."""
+    problem.control.check()
     votes, blocks = problem.indicators(_guesses(beliefs)), list[Floats]()
     for matrix in problem.relations:
         counts = multiply(matrix, votes)
         voters = np.maximum(counts @ np.ones((problem.classes, 1), np.float32), 1e-12)
         for name in aggregates:
+            problem.control.check()
             match name:
                 case "count":
                     block: Array = np.log1p(counts * np.float32(count_scale)) / 2

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from core.fitting.meaning import Meaning, interpret
 from core.kernels.gather import multiply
+from core.tasks.classify.interrupting import interrupting
 from core.things.arrays import Array, Floats, Ints
 from core.things.control import Control
 from core.things.graph import Graph
@@ -76,9 +77,10 @@ class Problem:
         width = min(DIMENSIONS, max(MAX_CELLS // self.graph.node_count, 16))
         if self.features.shape[1] <= width:
             return np.asarray(self.features.toarray() if sparse.issparse(self.features) else self.features, np.float32)
-        left, values, _ = randomized_svd(
-            self.features, min(width, self.graph.node_count), n_iter=2, random_state=self.seed % 2**32
-        )
+        with interrupting(self.control):
+            left, values, _ = randomized_svd(
+                self.features, min(width, self.graph.node_count), n_iter=2, random_state=self.seed % 2**32
+            )
         return np.asarray(left * values, np.float32)
 
     def indicators(self, labels: Ints) -> Floats:
@@ -89,6 +91,18 @@ class Problem:
         """Each class's share of the known `labels`."""
         counts = np.bincount(labels[labels != UNKNOWN], minlength=self.classes) + 1e-9
         return np.asarray(counts / counts.sum())
+
+    def first_guess(self, labels: Ints) -> Floats:
+        """For when there is no time for more: the known `labels` of a node's friends, with the shares as one more."""
+        graph, votes = self.graph, np.tile(self.shares(labels).astype(np.float32), (len(labels), 1))
+        are_friends = True if self.strength is None else self.strength > 0
+        for node, voter in ((graph.source, graph.target), (graph.target, graph.source)):
+            counts = are_friends & (labels[voter] != UNKNOWN)
+            np.add.at(
+                votes.ravel(), node[counts].astype(np.int64) * self.classes + labels[voter[counts]], np.float32(1)
+            )
+        votes /= votes.sum(axis=1, keepdims=True)
+        return votes
 
 
 def row_means(matrix: sparse.csr_array, values: Floats) -> Floats:

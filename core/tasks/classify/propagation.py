@@ -8,6 +8,7 @@ from core.fitting.likelihood import model_from
 from core.tasks.classify.classifiers import predict
 from core.tasks.classify.problem import Problem
 from core.things.arrays import Floats, Ints
+from core.things.control import OutOfTime
 from core.things.graph import Graph
 from core.things.model import Model
 from core.things.scores import UNKNOWN
@@ -24,10 +25,14 @@ def propagate_labels(
 
     `priors` is φ, as one row or a row for each node; without it φ comes from the features, or is flat under a
     given potential. Without `potential`, ψ is the affinity of a degree-corrected block model learnt by EM.
-    Returns the probabilities, whether they settled, and the sweeps.
+    Returns the probabilities, whether they settled, and the sweeps. It raises OutOfTime if the time is up before
+    it has more to tell than the labels do.
     """
+    has_only_labels = priors is None and problem.features is None
+    if has_only_labels:
+        problem.control.check()
     if priors is None and problem.features is not None:
-        priors = predict("logistic_regression", problem.features, labels, problem.classes)
+        priors = predict("logistic_regression", problem.features, labels, problem)
     elif priors is None:
         priors = np.ones(problem.classes) if potential is not None else problem.shares(labels)
     known = labels != UNKNOWN
@@ -36,11 +41,15 @@ def propagate_labels(
     evidence /= evidence.sum(axis=1, keepdims=True)
     if potential is not None:
         return _under_potential(problem, potential, evidence)
-    graph, schedule = problem.block_graph, Schedule(EM_TOLERANCE, EM_SWEEPS, problem.control)
+    graph, control = problem.block_graph, problem.control
+    schedule = Schedule(EM_TOLERANCE, EM_SWEEPS, control)
     starts = (
         Start(model, Marginals.of_nodes(evidence), node_priors=evidence) for model in _first_models(problem, labels)
     )
-    run = max((learn(graph, start, schedule) for start in starts), key=lambda run: run.log_likelihood)
+    runs = (learn(graph, start, schedule) for turn, start in enumerate(starts) if not (turn and control.expired()))
+    run = max(runs, key=lambda run: run.log_likelihood)
+    if has_only_labels and control.cut_short and run.sweeps <= 2:  # perhaps not even one was whole
+        raise OutOfTime
     return run.marginals.by_node(), run.converged, run.sweeps
 
 
@@ -53,7 +62,9 @@ def model_of_potential(potential: Floats, graph: Graph) -> Model:
 def _under_potential(problem: Problem, potential: Floats, evidence: Floats) -> tuple[Floats, bool, int]:
     """There is no field: a potential says nothing of the pairs that have no edge."""
     schedule = Schedule(default_tolerance(problem.graph) / 10, 1000, problem.control)
-    beliefs = Beliefs(problem.graph, problem.classes, node_priors=evidence, tolerance=schedule.tolerance)
+    beliefs = Beliefs(
+        problem.graph, problem.classes, node_priors=evidence, tolerance=schedule.tolerance, control=problem.control
+    )
     log_factors = np.log(np.maximum(potential / potential.max(), 1e-9))[None]
     beliefs.couple(Couplings(np.zeros((1, problem.classes)), log_factors, np.zeros(potential.shape)))
     beliefs.start(Marginals.of_nodes(evidence))

@@ -23,7 +23,7 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
     Direction is ignored. The unknown is the departure from the classes' shares, so a component with no known
     node keeps those shares. Returns the probabilities, whether the solve converged, and its steps.
     """
-    graph, layout, shares = problem.graph, layout_of(problem.graph), problem.shares(labels)
+    graph, layout, shares, given = problem.graph, layout_of(problem.graph), problem.shares(labels), labels
     in_layout = problem.strength is None and not len(layout.kind)  # then the layout's rows are the matrix
     if in_layout:
         entries, labels = (layout.offsets, layout.neighbour, np.empty(0)), layout.from_graph_order(labels)
@@ -37,8 +37,8 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
     inverse = np.divide(1, degree, out=np.zeros(len(degree)), where=~known & (degree > 0))
     residual = residual if len(entries[1]) > 100_000 else residual * 1e-4
     probabilities, converged, steps = np.empty((len(labels), problem.classes), np.float32), True, 0
-    rest = np.ones(len(labels))
-    for target in range(problem.classes - 1):
+    rest, solved = np.ones(len(labels)), 0
+    while (target := solved) < problem.classes - 1 and not problem.control.expired():
         solution, image = ((labels == target) - shares[target]) * known, np.empty(len(labels))
         _laplacian(entries, degree, inverse, solution, image)
         error = -image
@@ -52,10 +52,16 @@ def relational(problem: Problem, labels: Ints, residual: float = RESIDUAL) -> tu
         converged, steps = converged and bool(size <= goal), max(steps, step)
         solution += shares[target]
         rest -= solution
-        probabilities[:, target] = solution
+        probabilities[:, target], solved = solution, solved + 1
     probabilities[:, -1] = rest
+    probabilities = layout.to_graph_order(probabilities) if in_layout else probabilities
+    if solved < problem.classes - 1:  # the classes that had no time share what is left
+        guess, converged = problem.first_guess(given)[:, solved:], False
+        probabilities[:, solved:] = guess * (probabilities[:, -1] / guess.sum(axis=1))[:, None]
     np.clip(probabilities, 0, 1, out=probabilities)
-    return layout.to_graph_order(probabilities) if in_layout else probabilities, converged, steps
+    if problem.control.cut_short:  # a solve that was stopped has overshot here and there
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities, converged, steps
 
 
 @kernel(parallel=True)

@@ -19,13 +19,14 @@ from core.tasks.classify.classifiers import Classifier, predict
 from core.tasks.classify.diffusion import Diffusion
 from core.tasks.classify.estimate import Estimate, estimate_accuracy
 from core.tasks.classify.folds import Folds, Predictor, Trial
+from core.tasks.classify.interrupting import interrupting
 from core.tasks.classify.iterative import Aggregate, iterative
 from core.tasks.classify.problem import Problem
 from core.tasks.classify.propagation import model_of_potential, propagate_labels
 from core.tasks.classify.relational import relational
 from core.tasks.classify.request import Method, check_class_count, check_request, chosen_method, iterative_options
 from core.things.arrays import Floats, Ints
-from core.things.control import Control
+from core.things.control import Control, OutOfTime
 from core.things.errors import InputError, blame
 from core.things.fit import Memberships
 from core.things.graph import Graph
@@ -171,24 +172,33 @@ class _Answer(NamedTuple):
 
 def _by_single_method(problem: Problem, known: Ints, method: SingleMethod, estimate: bool) -> _Answer:
     """The answer comes before the folds, so that a time limit can only cost the estimate."""
-    answer = _Answer(*method(known))
+    try:
+        answer = _Answer(*method(known))
+    except OutOfTime:
+        return _Answer(problem.first_guess(known), converged=False)
     if not estimate:
         return answer
     folds = Folds(problem, known)
-    trials = folds.trials(lambda labels: method(labels)[0])
+    trials = problem.control.in_time(lambda: folds.trials(lambda labels: method(labels)[0])) or []
     return answer._replace(estimate=_estimate(problem, known, folds, trials, answer.marginals))
 
 
 def _by_blend(problem: Problem, known: Ints, method: Method) -> _Answer:
+    """If the time runs out, the answer is that of the one method which did best in a fold."""
     folds = Folds(problem, known)
-    marginals, validation, trials = blending.blend(problem, known, _candidates(problem, known, method), folds)
+    try:
+        marginals, validation, trials = blending.blend(problem, known, _candidates(problem, known, method), folds)
+    except OutOfTime:
+        return _Answer(problem.first_guess(known) if folds.best_so_far is None else folds.best_so_far, converged=False)
     return _Answer(marginals, validation=validation, estimate=_estimate(problem, known, folds, trials, marginals))
 
 
 def _estimate(problem: Problem, known: Ints, folds: Folds, trials: list[Trial], marginals: Floats) -> Estimate | None:
-    if not trials:
-        return None
-    return estimate_accuracy(trials, marginals, known, folds.probes, problem.graph.degrees.sum(axis=1))
+    def estimated() -> Estimate:
+        with interrupting(problem.control):
+            return estimate_accuracy(trials, marginals, known, folds.probes, problem.graph.degrees.sum(axis=1))
+
+    return problem.control.in_time(estimated) if trials else None
 
 
 def _by_number(
@@ -234,15 +244,13 @@ def _candidates(problem: Problem, known: Ints, method: Method) -> dict[str, Pred
     methods["iterative"] = lambda labels: iterative(problem, labels, max_rounds=3)[0]
     if has_features:
         methods["features alone"] = lambda labels: predict(
-            "logistic_regression", problem.features, labels, problem.classes, strength=_strength(labels)
+            "logistic_regression", problem.features, labels, problem, strength=_strength(labels)
         )
     if has_features and known_count >= TREES_FROM and problem.classes <= TREES_UP_TO:
         if (
             sparse.issparse(problem.features) and known_count <= FOREST_UP_TO
         ):  # trees split words better than their sums
-            methods["features alone, by trees"] = lambda labels: predict(
-                "trees", problem.features, labels, problem.classes
-            )
+            methods["features alone, by trees"] = lambda labels: predict("trees", problem.features, labels, problem)
         else:
             methods["neighbours' means, by trees"] = lambda labels: diffusion.neighbour_means(labels, "trees")
     return methods
