@@ -19,6 +19,7 @@ SUITES = (
     "peers",
     "wide",
     "scaling",
+    "limits",
     "load",
 )
 
