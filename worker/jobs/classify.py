@@ -1,5 +1,6 @@
 """POST /v1/classify"""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -10,10 +11,10 @@ from core.fitting.degrees import node_degrees
 from core.formats.beliefs import read_potential, read_priors
 from core.formats.features import read_features
 from core.formats.sided_ids import SidedIds
-from core.searching.memory import sweep_memory
 from core.tasks.classify.classifiers import Classifier
 from core.tasks.classify.folds import FOLDS
-from core.tasks.classify.iterative import Aggregate
+from core.tasks.classify.iterative import DEFAULT_AGGREGATES, Aggregate
+from core.tasks.classify.memory import Sizes
 from core.tasks.classify.problem import DIMENSIONS, MAX_CELLS
 from core.tasks.classify.request import Method, check_request, chosen_method
 from core.tasks.classify.task import classify
@@ -103,8 +104,8 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
     count, cells = len(inputs.meta["known"]), 0
     check_request(graph, count, request.method, arrays.get("potential"))
     simple = request.method == "relational"
-    memory = sweep_memory(graph.edge_count, graph.node_count, count) * (1 if simple else 3)
-    check_memory(memory, submission.settings)  # now, since one row of priors would give every node a row
+    sizes = Sizes(graph, count, int(np.count_nonzero(arrays["known"] != UNKNOWN)))
+    check_memory(_memory(request, sizes), submission.settings)  # now: one row of priors gives every node a row
     if request.priors is not None:
         with blame("priors"):
             arrays["priors"], reading = read_priors(
@@ -120,6 +121,7 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
         arrays |= {"values": features.data, "columns": features.indices, "rows": features.indptr}
         inputs.meta["width"] = features.shape[1]
         cells = features.nnz + min(graph.node_count * min(features.shape[1], DIMENSIONS), MAX_CELLS)
+        sizes = replace(sizes, feature_columns=features.shape[1], feature_entries=features.nnz)
         note(inputs, *notes)
         if request.method == "relational" or (request.priors is not None):
             note(
@@ -127,11 +129,16 @@ def plan(request: ClassifyRequest, submission: Submission) -> Plan:
                 "features: they are not used, since the relational method and given priors leave no place for them.",
             )
     return Plan(
-        memory + 50 * cells,
+        _memory(request, sizes),
         (size_of(graph) * max(count, 4) + cells) * (2 * (1 + FOLDS * request.estimate) if simple else 30),
         graph.node_count * (16 + 4 * count),
         inputs,
     )
+
+
+def _memory(request: ClassifyRequest, sizes: Sizes) -> int:
+    aggregates = len(request.aggregates or DEFAULT_AGGREGATES)
+    return sizes.memory(request.method or "auto", request.classifier, aggregates, request.potential is not None)
 
 
 def _recoded(codes: Ints, names: list[str], into: list[str]) -> Ints:
