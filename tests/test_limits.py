@@ -168,6 +168,9 @@ def test_work_that_can_be_spared_is_left_at_its_first_late_look(clock):
     assert (control.in_time(work), control.cut_short) == (None, True)
     assert 10 < len(steps) < 20
     assert control.expired(), "and raises no more"
+    control = clock.control(20)
+    part = control.quiet()
+    assert control.in_time(lambda: part.in_time(work) or "half done") is None
 
 
 @pytest.mark.parametrize("directed", [False, True])

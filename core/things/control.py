@@ -80,7 +80,7 @@ class Control:
             return None
         finally:
             self._dispensable -= 1
-        return None if self.cut_short else result
+        return None if self.expired() else result  # a part of it may have been cut short, with no word to this control
 
     def quiet(self) -> "Control":
         """For a part of the work: the same deadline and cancelling, but no progress of its own."""
