@@ -1,6 +1,7 @@
 """The `cavity` command. Imports wait until a command needs them: worker processes load this file again."""
 
 import hashlib
+import os
 import secrets
 import socket
 import sys
@@ -66,9 +67,12 @@ def _database(settings: "Settings") -> "Engine":
 
 
 def _tokens() -> "Tokens":
-    from worker.tokens import Tokens
+    from worker.process import loading
 
-    return Tokens(_database(_settings()))
+    with loading():
+        from worker.tokens import Tokens
+
+        return Tokens(_database(_settings()))
 
 
 def _transport(settings: "Settings") -> "Transport":
@@ -85,16 +89,18 @@ def _transport(settings: "Settings") -> "Transport":
 def serve(host: str = "127.0.0.1", port: Annotated[int, typer.Option(min=0, max=65535)] = 8000) -> None:
     """Run the API. Without CAVITY_BROKER_URL it also runs the jobs."""
     from app import side_start
+    from worker.process import loading
 
     settings = _settings()
     transport = _transport(settings)  # first, so that workers warm up while the API loads
     side_start.start_template()
     try:
-        from app import main
-        from app.guard import is_loopback
-        from app.service import Service
+        with loading():
+            from app import main
+            from app.guard import is_loopback
+            from app.service import Service
 
-        service = Service(settings, _database(settings), transport)
+            service = Service(settings, _database(settings), transport)
         if not is_loopback(host) and not service.tokens.all():
             raise InputError(
                 f"Anyone who can reach {host} could use this server. "
@@ -112,9 +118,12 @@ def worker(
     ] = False,
 ) -> None:
     """Run jobs that come through Celery and Redis."""
-    from worker import broker
-    from worker.errors import DATABASE_AWAY
-    from worker.ledger import hand_back, is_warm
+    from worker.process import loading
+
+    with loading():
+        from worker import broker
+        from worker.errors import DATABASE_AWAY
+        from worker.ledger import hand_back, is_warm
 
     settings, host = _settings(), hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]
     if not settings.broker_url:
@@ -170,6 +179,7 @@ def revoke(name: str) -> None:
 
 
 def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads would spin as NumPy loads, and no command uses them
     try:
         cli()
     except OSError as error:

@@ -6,6 +6,8 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, cast
 
@@ -18,6 +20,15 @@ if TYPE_CHECKING:
 def start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
     logging.getLogger("cavity").setLevel(logging.INFO)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Around imports. What loads stays, and searching it for garbage would take a quarter of the start."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 class Parent:
@@ -46,15 +57,11 @@ class Parent:
 def warm_runner() -> "Runner":
     worker_id, lane, team = sys.argv[1:]
     start_logging()
-    gc.disable()  # what loads now stays, and searching it for garbage would take a quarter of the start
-
-    from core.warm import warm_up
-    from worker.database import connect
-    from worker.runner import Runner
-    from worker.store import Store
-
-    gc.freeze()
-    gc.enable()  # compiling does leave garbage
-    warm_up()
+    with loading():
+        from core.warm import warm_up
+        from worker.database import connect
+        from worker.runner import Runner
+        from worker.store import Store
+    warm_up()  # compiling does leave garbage
     settings = Settings()
     return Runner(Store(connect(settings), settings), worker_id, cast(Lane, lane), team)
