@@ -168,7 +168,7 @@ class Cavity:
 
     def wait_until_ready(self):
         try:
-            until(lambda: self.http.get("/readyz").is_success, 180, 0.02)
+            until(lambda: self.http.get("/readyz").is_success, 180, 0.1)
         except TimeoutError:
             raise TimeoutError(self.log[-3000:]) from None
 

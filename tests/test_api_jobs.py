@@ -1,4 +1,4 @@
-"""The job routes, both embedded and through Celery."""
+"""The job routes. Where the database or the way to a worker could matter, both embedded and through Celery."""
 
 import io
 import json
@@ -43,7 +43,8 @@ def test_every_form_of_request_gives_one_answer(http):
     assert all(answer == answers[0] for answer in answers)
 
 
-def test_a_fitted_model_goes_back_to_every_route(http):
+def test_a_fitted_model_goes_back_to_every_route(embedded):
+    http = embedded.http
     graph = result(http, "generate", model=PLANTED, node_count=3000, seed=4)["graph"]
     for route in ("infer", "cluster"):
         found = result(http, route, graph=graph, truth="group")
@@ -60,7 +61,8 @@ def test_a_fitted_model_goes_back_to_every_route(http):
         )
 
 
-def test_nodes_come_in_pages_files_and_coarser_views(http):
+def test_nodes_come_in_pages_files_and_coarser_views(embedded):
+    http = embedded.http
     graph = result(http, "generate", model=PLANTED, node_count=12_000)["graph"]
     job = ok(http.post("/v1/infer", json={"graph": graph, "groups": 4}))
     links, nodes, page = job["links"], [], job["links"]["nodes"] + "?limit=5000"
@@ -174,7 +176,8 @@ def test_progress_events_and_cancelling(http):
     assert ended(http, job)["status"] == "canceled"
 
 
-def test_a_time_limit_gives_the_best_answer_so_far(http):
+def test_a_time_limit_gives_the_best_answer_so_far(embedded):
+    http = embedded.http
     graph = result(http, "generate", model=PLANTED, node_count=5000)["graph"]
     for route, fields in [
         ("infer", {}),
@@ -184,7 +187,8 @@ def test_a_time_limit_gives_the_best_answer_so_far(http):
     ]:
         found = result(http, route, graph=graph, time_limit=1e-6, **fields)
         assert (found["converged"], len(found["nodes"])) == (False, 5000)
-    assert result(http, "phase-diagram", **ENDLESS, time_limit=0.05) == {"points": [], "converged": False}
+    diagram = result(http, "phase-diagram", **ENDLESS, time_limit=0.05)
+    assert diagram == {"points": [], "boundaries": [], "converged": False}
 
 
 def test_one_idempotency_key_gives_one_job(http):
@@ -217,7 +221,8 @@ def test_deleting_frees_the_disk_and_answers_outlive_their_graph(server):
     assert until(lambda: stored_files(server) == before)
 
 
-def test_detectability_of_a_graph_and_a_phase_diagram(http):
+def test_detectability_of_a_graph_and_a_phase_diagram(embedded):
+    http = embedded.http
     noise = result(http, "generate", model={"groups": 1, "c_in": 5, "c_out": 5}, node_count=2000)["graph"]
     assert [result(http, "detectability", graph=noise, groups=groups)["phase"] for groups in (None, 2)] == [
         "undetectable"
@@ -254,12 +259,16 @@ def test_a_potential_and_priors_by_name(http):
         assert found["nodes"][1]["marginals"] == pytest.approx([3 / 12, 9 / 12], abs=1e-5)
 
 
-def test_metrics_and_docs(http):
+def test_metrics(http):
     result(http, "infer", files={"graph": ("secret-name.csv", KARATE)})
     metrics = http.get("/metrics").text
     assert 'cavity_workers{lane="small"}' in metrics
     assert 'cavity_job_duration_seconds_count{kind="infer"}' in metrics
     assert "secret" not in metrics
+
+
+def test_the_api_page_is_local_and_its_examples_run(embedded):
+    http = embedded.http
     assert "https://" not in http.get("/docs").text
     for path, operations in ok(http.get("/openapi.json"))["paths"].items():
         if body := operations.get("post", {}).get("requestBody"):

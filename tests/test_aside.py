@@ -166,3 +166,12 @@ def test_downloads_stream_and_unread_ones_hold_up_nobody(lab):
     small = f"/v1/graphs/{upload(lab.heavy)['id']}/edges.csv"
     assert all(lab.heavy.get(small).is_success for _ in range(OPEN_STREAMS + 1))
     until(lambda: len(side_processes(lab)) <= MOST_IDLE, 10)
+
+
+def test_a_graph_that_is_too_large_for_the_ladder_is_refused_at_once(lab):
+    http, model = lab.heavy, {"groups": 2, "c_in": 35, "c_out": 5}
+    graph = result(http, "generate", model=model, node_count=190_000)["graph"]
+    before = ok(http.get("/v1/jobs"))["total"]
+    assert "max_groups" in refusal(http.post("/v1/infer", json={"graph": graph}), 413)
+    assert ok(http.get("/v1/jobs"))["total"] == before
+    assert result(http, "infer", graph=graph, max_groups=4)["groups"] == 2

@@ -63,7 +63,7 @@ def test_the_critical_epsilon_of_a_colouring(embedded):
 
 def test_a_dense_model_with_unequal_weights_is_predicted_by_a_sparser_one():
     model = Model.create([0.5, 0.5], [[110, 130], [22, 42]], directed=True, degree_corrected=True)
-    graph, truth = generate(model, 40_000, seed=1)
+    graph, truth = generate(model, 20_000, seed=1)
     reached = compare(truth, infer(graph, model=model).assignment).overlap
     assert detectability(model).predicted_overlap == pytest.approx(reached, abs=0.015)
 

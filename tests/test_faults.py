@@ -48,7 +48,7 @@ docker() {
 
 @contextmanager
 def _lab(folder, **settings):
-    server = Cavity(folder, lease_seconds=LEASE, **settings)
+    server = Cavity(folder, lease_seconds=LEASE, threads=1, **settings)  # its endless jobs need only one core
     server.env |= {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1", **FOREIGN}
     server.engine = connect(Settings(data_dir=server.data, database_url=settings.get("database_url")))
     with server:

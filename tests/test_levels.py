@@ -16,7 +16,6 @@ from tests.families import cliques, clouds, many_groups, nested
 from tests.graphs import blocks, dense_planted, edges_of, karate, planted, symmetric
 from tests.reference import CHOSEN_ON, HELD_OUT, as_csv
 from tests.scores import ari, description_length, nmi
-from tests.servers import Cavity
 
 
 @pytest.mark.parametrize("job", [infer, cluster])
@@ -230,7 +229,8 @@ def test_group_299_stays_299():
     np.testing.assert_array_equal(count_edges(graph, truth, 300)[0], 6 * np.eye(300))
 
 
-def test_levels_through_the_api(http):
+def test_levels_through_the_api(embedded):
+    http = embedded.http
     graph, truth = clouds(2000, 5, 1)
     labels = pl.DataFrame({"node": range(2000), "label": truth}).write_csv().encode()
     job = ok(http.post("/v1/infer", files={"graph": as_csv(edges_of(graph)), "truth": labels}))
@@ -284,12 +284,3 @@ def test_more_than_256_groups_through_the_api(embedded):
         assert view.group_by(pl.Series(truth)).agg(pl.col("group").n_unique())["group"].max() == 1
     assert nx.read_graphml(io.BytesIO(http.get(links["graph_graphml"]).content)).nodes["0"]["group"] == node["group"]
     assert ok(http.get(links["report"] + ".json"))["views"][-1]["groups"] == 300
-
-
-def test_a_graph_that_is_too_large_for_the_ladder_is_refused_at_once(tmp_path):
-    with Cavity(tmp_path, max_job_memory="900MB") as server:
-        model = {"groups": 2, "c_in": 35, "c_out": 5}
-        graph = result(server.http, "generate", model=model, node_count=250_000)["graph"]
-        assert "max_groups" in refusal(server.http.post("/v1/infer", json={"graph": graph}), 413)
-        assert ok(server.http.get("/v1/jobs"))["total"] == 1
-        assert result(server.http, "infer", graph=graph, max_groups=4)["groups"] == 2

@@ -283,7 +283,8 @@ def test_bad_pairs_are_refused(table, message):
         read_pairs(table, read_network(NAMES, ReadOptions(header=True)), Limits())
 
 
-def test_a_job_scores_the_pairs_as_they_were_given(http):
+def test_a_job_scores_the_pairs_as_they_were_given(embedded):
+    http = embedded.http
     given = [("34", "1"), ("1", "2"), ("34", "1"), ("5", "5")]
     table = "".join(f"{target};x;{source}\n" for source, target in [("from", "to"), *given]).encode()
     job = ok(http.post("/v1/links", files={"graph": KARATE, "pairs": table}, data={"top": 4}))

@@ -20,6 +20,7 @@ from tests.calls import ok, refusal, result, upload
 from tests.graphs import blocks, edges_of, planted
 from tests.test_classify import METHODS, accuracy, some_known
 from tests.writers import WRITERS, written
+from worker import arrayfile
 
 
 def table(rows, header="source,target"):
@@ -314,6 +315,12 @@ def files_that_say(counts, directed, rng):
     yield WRITERS["graphml"](graph.to_directed()), {}
 
 
+def as_stored(server, graph):
+    """All of its file but the account of how it was read."""
+    bundle = arrayfile.read(server.data / "graphs" / f"{graph}.cavity")
+    return {name: array.tobytes() for name, array in bundle.arrays.items()}, bundle.meta | {"reading": None}
+
+
 def without_units(fields):
     """Without what tells how the graph was written down."""
     return {
@@ -326,9 +333,12 @@ def test_one_graph_in_any_file_gives_one_answer_in_every_kind_of_job(embedded, s
     counts, directed, truth = one_graph(seed)
     known = {str(node): str(truth[node]) for node in range(0, 90, 6)}
     jobs = {"infer": {}, "cluster": {}, "classify": {"known": known}, "detectability": {"groups": 2}}
-    answers = []
+    answers, seen = [], []
     for content, options in files_that_say(counts, directed, np.random.default_rng(seed)):
         graph = upload(embedded.http, content, **options)["id"]
+        if (stored := as_stored(embedded, graph)) in seen:  # the same input again
+            continue
+        seen.append(stored)
         results = [result(embedded.http, route, graph=graph, **fields) for route, fields in jobs.items()]
         for node in (node for found in results for node in found.get("nodes", ())):
             del node["degree"]  # it counts an edge that runs both ways twice

@@ -134,7 +134,8 @@ def test_the_encoding_holds_for_the_tables_too(embedded):
     assert by_attribute["classes"] == ["Café", "Thé"]
 
 
-def test_a_job_shows_how_its_files_were_read(http):
+def test_a_job_shows_how_its_files_were_read(embedded):
+    http = embedded.http
     files = {
         "graph": b"".join(b"1600000000,%s\n" % row for row in KARATE.splitlines()[1:]),
         "known": b"node;club\n1;x\n2;NA\n34;y\n",

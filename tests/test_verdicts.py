@@ -83,7 +83,8 @@ def test_nodes_without_edges_change_no_certainty(task):
     assert padded.certainty == pytest.approx(alone.certainty, abs=0.02)
 
 
-def test_the_reply_counts_the_nodes_without_edges(http):
+def test_the_reply_counts_the_nodes_without_edges(embedded):
+    http = embedded.http
     found = result(http, "infer", {"graph": KARATE, "nodes": CLUBS + b"35,Officer\n"})
     assert (found["isolated_nodes"], found["detectability"]["conclusion"]) == (1, "groups")
     assert any(note.startswith("1 node has no edge") for note in found["notes"])
