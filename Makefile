@@ -2,13 +2,22 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint bench constraints
+# The tests start over a hundred processes, and each would compile Cavity's source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test ready lint warm-1 warm-2 bench constraints
 
 run: .venv/installed
 	$(BIN)/cavity serve $(ARGS)
 
-test: lint .venv/generator/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: ready
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+ready: lint .venv/generator/installed warm-1 warm-2
+
+# With --jobs, the two share the compiling of the kernels.
+warm-1 warm-2: .venv/installed-dev
+	$(BIN)/cavity warm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

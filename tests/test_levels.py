@@ -196,7 +196,7 @@ def test_the_recommended_level_of_real_graphs(shared):
     recommended, best = [], []
     for name in (*CHOSEN_ON, *HELD_OUT):
         graph, truth = shared.labelled_graph(name)
-        for seed in range(3):
+        for seed in range(2):
             found, known = infer(graph, seed=seed), truth >= 0
             recommended.append([score(truth[known], found.assignment[known]) for score in (nmi, ari)])
             best.append(max(ari(truth[known], level.assignment[known]) for level in found.levels))

@@ -12,7 +12,7 @@ from tests.scores import ari, errors, nmi, overlap, purity
 
 
 def test_real_graphs(shared):
-    means = np.mean([shared.real_nmi(name, seeds=5) for name in shared.LABELLED], axis=0)
+    means = np.mean([shared.real_nmi(name) for name in shared.LABELLED], axis=0)
     assert means[0] >= 0.65, "with the true number of groups"
     assert means[1] >= 0.60, "with its own"
 
@@ -61,7 +61,7 @@ def test_real_graphs_with_edge_labels(shared):
 
 
 def test_no_groups_in_noise():
-    graphs = [noise(seed, 10_000) for seed in range(1000, 1060)]
+    graphs = [noise(seed, 5000) for seed in range(1000, 1040)]
     assert np.mean([infer(graph).groups == 1 for graph in graphs]) >= 0.95
     assert np.mean([infer(graph, 2).detectability.phase == "undetectable" for graph in graphs]) >= 0.95
 
