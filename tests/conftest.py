@@ -2,11 +2,23 @@ import os
 import shutil
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tests import reference
 from tests.servers import Cavity, Postgres, Redis, postgres_program
 
 os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # as in a worker: idle threads must not starve other tests
+
+# Each of pytest's two processes takes the next file when it is free. While one has the faults, the other takes the
+# four files that use the `celery` server, which so starts once. Then come the longest, so that both end together.
+FIRST = ("faults", "api_jobs", "api_graphs", "queue", "platforms")
+LONGEST = ("browser", "certainty", "stored", "levels", "schema", "access", "classify", "docs", "selection", "meaning")
+
+
+@pytest.hookimpl(trylast=True)  # after pytest has sorted by the parameters of fixtures
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}.py": place for place, name in enumerate((*FIRST, *LONGEST))}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 def need(found, what):
@@ -24,6 +36,7 @@ def _kernels():
 
     warm_up()
     numba.set_num_threads(1)  # tests run side by side, and threads that wait for a busy core are very slow
+    threadpool_limits(1, "blas")
 
 
 @pytest.fixture

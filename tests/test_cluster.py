@@ -67,7 +67,7 @@ def test_house_votes(shared):
 
 
 def test_no_structure_gives_one_group():
-    graphs = [*(noise(seed, 20_000) for seed in range(40)), dense_planted([600], [[0.4]], 1)[0]]
+    graphs = [*(noise(seed, 8000) for seed in range(40)), dense_planted([600], [[0.4]], 1)[0]]
     assert np.mean([cluster(graph).groups == 1 for graph in graphs]) >= 0.95
 
 

@@ -329,8 +329,8 @@ def test_the_manuals_backup_and_restore(lab, postgres, tmp_path):
     succeeds_once(lab, unfinished)
 
 
-def test_cancelling_or_deleting_the_graph_stops_a_running_job(server):
-    http = server.http
+def test_cancelling_or_deleting_the_graph_stops_a_running_job(lab):
+    http = lab.http
     graph = result(http, "generate", **LARGE)["graph"]
     sorting = submit(http, "generate", {**LARGE, "node_count": 15_000_000})  # seconds inside single calls
     for job, stop in [
@@ -339,7 +339,7 @@ def test_cancelling_or_deleting_the_graph_stops_a_running_job(server):
     ]:
         job = running(http, job or submit(http, "infer", {"graph": graph, "restarts": 1000}))
         stop()
-        until(lambda job=job: f"job={job.rpartition('/')[2]} stopped" in server.log)
+        until(lambda job=job: f"job={id_of(job)} stopped" in lab.log)
         assert ended(http, job)["status"] in ("canceled", "failed")
 
 

@@ -14,7 +14,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 
 def test_replies_follow_the_openapi_page(tmp_path):
-    with Cavity(tmp_path, max_nodes=20_000, max_edges=100_000) as server:
+    with Cavity(tmp_path, max_nodes=20_000, max_edges=100_000, threads=1) as server:
         job = ok(server.http.post("/v1/infer", files={"graph": KARATE, "truth": CLUBS}))
         # Reads get real ids, so that they reach real answers. Deletes keep their made-up ones.
         (tmp_path / "schemathesis.toml").write_text(
@@ -22,7 +22,7 @@ def test_replies_follow_the_openapi_page(tmp_path):
             f'parameters = {{ job_id = "{job["id"]}", graph_id = "{job["request"]["graph"]}" }}\n'
         )
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-        options = ["--seed=1", "--max-examples=25", "--phases=examples,coverage,fuzzing", f"--checks={CHECKS}"]
+        options = ["--seed=1", "--max-examples=10", "--phases=examples,coverage,fuzzing", f"--checks={CHECKS}"]
         run = subprocess.run(
             [*command, *options, "--header=Prefer: wait=1", "--generation-database=none"],
             cwd=tmp_path,

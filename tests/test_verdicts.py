@@ -68,10 +68,10 @@ def test_a_forecast_that_is_cut_short_invents_no_phase(model):
 def test_groups_are_claimed_only_where_they_beat_guessing():
     rng = np.random.default_rng(0)
     for chance, lead in zip(1 - 10 ** rng.uniform(-4, -0.1, 500), 10 ** rng.uniform(-4, 0, 500), strict=True):
-        outcome = of_structure(chance + lead * (1 - chance), chance, 1.0, converged=True)
+        outcome = of_structure(chance + lead * (1 - chance), chance, 1.0, converged=True, fits_model=True)
         shares = [float(share) for share in re.findall(r"([\d.]+)%", outcome.explanation)]
         assert shares[0] > shares[1] if outcome.conclusion == "groups" else not shares
-    assert of_structure(0.9001, 0.9, 1.0, converged=True).conclusion == "too_faint"
+    assert of_structure(0.9001, 0.9, 1.0, converged=True, fits_model=True).conclusion == "too_faint"
 
 
 @pytest.mark.parametrize("task", [infer, cluster])
