@@ -20,9 +20,9 @@ from core.things.guide import Fitted, Labelling, names_of_groups
 from core.things.scores import UNKNOWN, confusion, score
 from worker.answers import Answers
 from worker.arrayfile import Bundle
-from worker.errors import Refusal
 from worker.jobs.fields import content
 from worker.jobs.kind import Submission
+from worker.refusal import Refusal
 
 MAX_CLASSES = 10_000
 CONFUSION_CLASSES = 256
