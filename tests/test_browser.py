@@ -25,9 +25,12 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
+    """One window, in which each test gets a tab. A window takes seconds to open."""
     path = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        window = playwright.chromium.launch(executable_path=path, args=QUIET).new_context()
+        window.new_page()  # or it would close with each test's tab
+        yield window
 
 
 @pytest.fixture
