@@ -68,10 +68,10 @@ def test_a_forecast_that_is_cut_short_invents_no_phase(model):
 def test_groups_are_claimed_only_where_they_beat_guessing():
     rng = np.random.default_rng(0)
     for chance, lead in zip(1 - 10 ** rng.uniform(-4, -0.1, 500), 10 ** rng.uniform(-4, 0, 500), strict=True):
-        outcome = of_structure(chance + lead * (1 - chance), chance, 1.0, converged=True)
+        outcome = of_structure(chance + lead * (1 - chance), chance, 1.0, converged=True, fits_model=True)
         shares = [float(share) for share in re.findall(r"([\d.]+)%", outcome.explanation)]
         assert shares[0] > shares[1] if outcome.conclusion == "groups" else not shares
-    assert of_structure(0.9001, 0.9, 1.0, converged=True).conclusion == "too_faint"
+    assert of_structure(0.9001, 0.9, 1.0, converged=True, fits_model=True).conclusion == "too_faint"
 
 
 @pytest.mark.parametrize("task", [infer, cluster])
@@ -83,7 +83,8 @@ def test_nodes_without_edges_change_no_certainty(task):
     assert padded.certainty == pytest.approx(alone.certainty, abs=0.02)
 
 
-def test_the_reply_counts_the_nodes_without_edges(http):
+def test_the_reply_counts_the_nodes_without_edges(embedded):
+    http = embedded.http
     found = result(http, "infer", {"graph": KARATE, "nodes": CLUBS + b"35,Officer\n"})
     assert (found["isolated_nodes"], found["detectability"]["conclusion"]) == (1, "groups")
     assert any(note.startswith("1 node has no edge") for note in found["notes"])
