@@ -18,7 +18,8 @@ from starlette.types import Receive
 
 from app.side_pool import SidePool, SideProcess
 from app.side_process import NEXT_BLOCK, Call
-from worker.errors import Problem, Refusal
+from worker.errors import Problem
+from worker.refusal import Refusal
 
 PLACES = 2  # in each lane
 QUICK_SECONDS, QUICK_BYTES = 0.2, 512 << 20  # of processor time, which a pause or a busy machine does not use up

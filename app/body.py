@@ -21,9 +21,9 @@ from core.formats.content import JSON_LINES, parse_json
 from core.formats.json_graphs import EDGE_KEYS
 from core.formats.options import Limits
 from core.things.errors import InputError, blame
-from worker.errors import Refusal
 from worker.jobs.fields import Form, Upload, forms_of
-from worker.store import new_id
+from worker.new_graph import new_id
+from worker.refusal import Refusal
 
 IN_MEMORY = 1 << 20  # a larger body goes to the disk as it arrives
 MAX_PARTS = 40

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.aside import serving
 from app.problems import reply_to
 from app.service import Service
-from worker.errors import Refusal
+from worker.refusal import Refusal
 from worker.tokens import NOBODY
 
 LONGEST_CHANGE = 1 << 17  # bytes of a PUT or PATCH, which the API parses itself

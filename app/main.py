@@ -50,13 +50,13 @@ def create_app(service: Service) -> FastAPI:
 async def _refuse_unknown_query(request: Request) -> None:
     """A mistyped `nodes.csv?group=2` must not give another view in silence.
 
-    A POST's query joins its fields, and is checked there.
+    Where a route takes a body, its query joins the body's fields, and is checked there.
     """
-    if request.query_params and request.method == "GET":
-        operations = (path["get"] for path in request.app.openapi()["paths"].values() if "get" in path)
-        operation = next(
-            operation for operation in operations if operation["operationId"] == request.scope["route"].name
-        )
+    if not request.query_params:
+        return
+    operations = (operation for path in request.app.openapi()["paths"].values() for operation in path.values())
+    operation = next(operation for operation in operations if operation["operationId"] == request.scope["route"].name)
+    if "requestBody" not in operation:
         known = [parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
         for name in request.query_params.keys() - set(known):
             raise InputError(problems.unknown_field(name, known))

@@ -10,7 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from worker.errors import Problem, Refusal, explain
+from worker.errors import Problem, explain
+from worker.refusal import Refusal
 
 MEDIA_TYPE = "application/problem+json"
 LONGEST_DETAIL = 10_000  # characters. It may quote a cell of any length

@@ -11,7 +11,7 @@ from fastapi import Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from app.exports import as_json as as_json
+from app.exports import as_json
 from app.service import Service
 from worker.database import Row
 from worker.errors import DATABASE_AWAY, Problem

@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse
 from app.replies import graph_fields, has_nodes, job_fields
 from app.report_page import page_data, page_text
 from worker.database import Row
-from worker.errors import Refusal
 from worker.jobs import KINDS
+from worker.refusal import Refusal
 from worker.store import Store
 
 

@@ -17,7 +17,8 @@ from app.metrics import Metrics
 from app.side_pool import SidePool
 from worker.database import Row
 from worker.dispatch import Dispatcher
-from worker.errors import DATABASE_AWAY, Refusal
+from worker.errors import DATABASE_AWAY
+from worker.refusal import Refusal
 from worker.settings import Settings
 from worker.store import ACTIVE, Store
 from worker.tokens import Tokens

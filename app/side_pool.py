@@ -4,6 +4,7 @@ A pool of the standard library can neither measure one call nor end it.
 """
 
 import asyncio
+import atexit
 import math
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ import psutil
 
 from app import side_start
 from app.side_process import Call, serve
-from worker.errors import Refusal
+from worker.refusal import Refusal
 from worker.settings import Settings
 
 MOST_IDLE = 4
@@ -123,6 +124,7 @@ class SidePool:
         self._settings, self._threads = settings, ThreadPoolExecutor(64)
         self._taken: set[SideProcess] = set()
         self._idle = [SideProcess(settings, self._threads)]
+        atexit.register(self.close)  # multiprocessing would wait for them after a SIGTERM, which they ignore
 
     async def started(self) -> None:
         await self._idle[0].has_answered(None)

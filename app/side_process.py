@@ -3,7 +3,6 @@
 import inspect
 import multiprocessing
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,7 +17,7 @@ from core.formats.network import read_network
 from core.kernels.layout import layout_of
 from worker import storing
 from worker.database import connect
-from worker.process import start_logging
+from worker.process import leave_stopping_to_parent, start_logging
 from worker.settings import Settings
 from worker.store import Store
 
@@ -34,7 +33,7 @@ NEXT_BLOCK = Call(None, ())
 
 
 def serve(pipe: Connection, storing_lock: Lock, settings: Settings) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the API too, which stops this process
+    leave_stopping_to_parent()
     threading.Thread(target=_die_with_parent, daemon=True).start()
     start_logging()
     storing.lock = storing_lock

@@ -31,7 +31,7 @@ from core.tasks.links.walks import nearest
 from core.things.control import Control
 from core.things.graph import Graph
 
-WIDTHS = (128, 64, 32, 16, 8, 4, 2)  # more than 128 groups are rare, and compile on first use
+WIDTHS = (256, 128, 64, 32, 16, 8, 4, 2)
 
 
 def warm_up() -> None:

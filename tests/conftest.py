@@ -8,6 +8,7 @@ from tests import reference
 from tests.servers import Cavity, Postgres, Redis, postgres_program
 
 os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # as in a worker: idle threads must not starve other tests
+Cavity.usual = {"small_jobs": 1}  # a second worker would cost each server's start a quarter more
 
 # Each of pytest's two processes takes the next file when it is free. While one has the faults, the other takes the
 # four files that use the `celery` server, which so starts once. Then come the longest, so that both end together.

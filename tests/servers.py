@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import MappingProxyType
 
 import httpx
 import psutil
@@ -137,11 +138,13 @@ class Postgres(Process):
 class Cavity:
     """`cavity serve`, and with `broker_url` a `cavity worker`. Keyword arguments are settings."""
 
+    usual = MappingProxyType({})
+
     def __init__(self, folder, **settings):
         self.folder, self.data, self.port = Path(folder), Path(folder) / "data", free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("CAVITY_")}
-        self.env |= _variables({"data_dir": self.data, **settings})
+        self.env |= _variables({"data_dir": self.data, **self.usual, **settings})
         self.http = self.client()
         self.api, self.worker_commands = None, []
 

@@ -9,9 +9,9 @@ from core.things.errors import InputError
 from tests.calls import CLUBS, KARATE, ended, ok, refusal, running, submit, upload
 from tests.servers import Cavity
 from worker.database import connect, migrate
-from worker.errors import Refusal
 from worker.intake import add_graph, add_job
 from worker.jobs import KINDS
+from worker.refusal import Refusal
 from worker.settings import Settings
 from worker.sharing import Readers, share
 from worker.store import Store
@@ -221,6 +221,9 @@ def test_taking_back_ends_streams_and_unfinished_jobs(lab):
         assert ok(reader.get(job))["error"] is None
         give(owner, address, "other")
         assert "no longer shared" in ok(reader.get(job))["error"]["detail"]
+    on_deleted = submit(other, "infer", {"graph": upload(other)["id"], "truth": links["self"], **SLOW})
+    owner.delete(links["self"])
+    assert "no longer shared" in ok(other.get(on_deleted))["error"]["detail"]
     assert ok(other.post(f"{spared}/cancel"))["status"] == ok(owner.post(f"{endless}/cancel"))["status"] == "canceled"
 
 
@@ -232,6 +235,7 @@ def test_readers_are_checked(lab):
         assert repr(name) in refusal(owner.put(sharing, json={"users": ["second", name]}))
     assert "Did you mean `users`" in refusal(owner.put(sharing, json={"user": "second"}))
     refusal(owner.put(sharing, json={"users": ["second"] * 20_000}), 413)
+    assert "users" in refusal(owner.delete(sharing, params={"users": "other"}))
     assert ok(owner.get(sharing)) == {"users": ["other", "second"], "everyone": False, "notes": []}
 
 

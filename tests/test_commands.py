@@ -177,7 +177,7 @@ def test_every_field_is_an_option(kind):
         [],
         ["graph"],
     )
-    assert not re.search(r"curl|/v1/|stored graph", text)
+    assert not re.search(r"curl|/v1/|stored graph|address|In a form", text)
 
 
 @pytest.mark.parametrize(

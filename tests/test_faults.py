@@ -198,6 +198,9 @@ def test_everything_survives_a_restart(lab, how):
     first = running(http, submit(http, fields={**BRIEF, "time_limit": 3}))
     second, processes = submit(http, fields=BRIEF), lab.workers()
     for process in (*lab.worker_commands, lab.api):
+        if how == signal.SIGTERM:  # systemd signals every process, in no order
+            for worker in process.workers():
+                worker.terminate()
         assert process.stop(how) == (0 if how == signal.SIGTERM else -how)
         process.start()
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(processes, 1)[1])

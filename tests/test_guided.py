@@ -278,6 +278,20 @@ def test_known_nodes_are_not_scored_and_name_their_groups(embedded):
     assert (found["group_labels"], found["scored_nodes"]) == (["Mr. Hi", "Officer"], 32)
 
 
+def test_a_download_stands_for_its_job(embedded):
+    http, edges = embedded.http, edges_of(families.cliques(4, 6, ring=True)[0])
+    graph = upload(http, "".join(f"@{a},@{b}\n" for a, b in edges).encode())["id"]
+    job = ok(http.post("/v1/infer", json={"graph": graph, "known": {"@0": "=red"}}))
+    found = result(http, "infer", {"start": http.get(job["links"]["nodes_csv"]).content}, graph=graph)
+    assert found["group_labels"] == ["=red", "new 1", "new 2", "new 3"]
+    assert [node["group"] for node in found["nodes"]] == [node["group"] for node in job["result"]["nodes"]]
+
+    noise = upload(http, as_csv(edges_of(planted(500, [[6]], 1)[0])))["id"]
+    fitted = ok(http.post("/v1/cluster", json={"graph": noise, "groups": 2}))["links"]["nodes_csv"]
+    found = result(http, "infer", {"known": http.get(fitted).content}, graph=noise)
+    assert found["detectability"]["conclusion"] == "none_found"
+
+
 def test_a_job_without_an_answer_is_refused(embedded):
     http = embedded.http
     graph, unfinished = upload(http)["id"], running(http, submit(http))

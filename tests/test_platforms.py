@@ -15,8 +15,8 @@ from tests.servers import Redis
 from worker import arrayfile
 from worker.broker import Broker
 from worker.database import connect
-from worker.errors import Refusal
 from worker.machine import usable_memory
+from worker.refusal import Refusal
 from worker.settings import Settings
 
 V1, V2, UNCAPPED = "memory.limit_in_bytes", "memory.max", 2**63 - 4096

@@ -60,6 +60,15 @@ def test_the_rules(placed, waiting, start, leave):
     assert [job.id for job in decided.leave] == leave
 
 
+def test_by_default_a_job_of_a_few_seconds_keeps_its_worker_while_short_ones_pass():
+    *small, large = (Worker(str(k), "team", lane, "host", SMALL.memory) for k, lane in enumerate(Settings().slots))
+    placed = [replace(HOUR, worker=large.id), replace(OVERSTAYER, worker=small[0].id)]
+    decided = decide(placed, [FRESH], [*small, large])
+    assert ([job for job, _ in decided.start], decided.leave) == ([FRESH], set())
+    later = replace(OVERSTAYER, number=9, id="later", worker=small[1].id)
+    assert decide([*placed, later], [FRESH], [*small, large]).leave == {later}
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_every_job_ends_and_those_that_run_together_fit(seed):
     rng = random.Random(seed)

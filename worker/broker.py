@@ -118,8 +118,9 @@ def work(settings: Settings, url: str, team: str) -> None:
         signal.signal(number, lambda *_: stopping.set())
 
     def bury(worker_id: str) -> None:
-        with suppress(*DATABASE_AWAY):  # then the lease runs out
-            ledger.bury(worker_id)
+        if not stopping.is_set():
+            with suppress(*DATABASE_AWAY):  # then the lease runs out
+                ledger.bury(worker_id)
 
     crew = Crew(settings, team, __name__)
     crew.on_death = bury

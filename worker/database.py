@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from filelock import FileLock
 
-from worker.errors import Refusal
+from worker.refusal import Refusal
 from worker.settings import Settings
 
 Row = sa.Row[*tuple[Any, ...]]

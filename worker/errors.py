@@ -8,7 +8,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from core.things.errors import InputError, LimitError
-from worker.refusal import Refusal as Refusal
+from worker.refusal import Refusal
 
 DATABASE_AWAY = (OperationalError, InterfaceError, PoolTimeout)
 

@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
-from worker.errors import Refusal
 from worker.jobs.fields import Upload
+from worker.refusal import Refusal
 from worker.store import Store
 from worker.tables import noun_of
 

@@ -13,14 +13,15 @@ from core.things.errors import InputError, LimitError
 from worker import storing
 from worker.answers import Answers
 from worker.database import Row
-from worker.errors import Refusal
 from worker.idempotency import once
 from worker.jobs import KINDS
 from worker.jobs.fields import GraphFields, JobRequest, content
 from worker.jobs.kind import Kind, Submission
 from worker.layouts import cached_bytes
+from worker.new_graph import NewGraph, new_id
 from worker.planning import plan_job, read_graph
-from worker.store import NewGraph, Store, new_id
+from worker.refusal import Refusal
+from worker.store import Store
 from worker.tables import graphs, jobs
 
 LONGEST_SUMMARY = 1 << 22  # characters. The API holds it whole, whenever it shows or lists the graph or job

@@ -9,7 +9,7 @@ from core.kernels.layout import Layout, layout_of, remember
 from core.things.graph import Graph
 from worker import arrayfile
 from worker.arrayfile import Bundle
-from worker.errors import Refusal
+from worker.refusal import Refusal
 
 log = logging.getLogger("cavity.worker")
 CACHED_FROM = 20_000  # edges and nodes. A smaller graph is laid out sooner than a file is written

@@ -31,11 +31,17 @@ def loading() -> Iterator[None]:
     gc.enable()
 
 
+def leave_stopping_to_parent() -> None:
+    """Ctrl-C and systemd signal every process. One that ended before its parent knew would count as a death."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+
+
 class Parent:
     """The process that started this one. When it ends, so does this."""
 
     def __init__(self) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which stops this process
+        leave_stopping_to_parent()
         self._answers = os.dup(1)
         os.dup2(2, 1)  # what a library prints belongs in the log
         self._jobs: SimpleQueue[str] = SimpleQueue()

@@ -80,6 +80,7 @@ class Round:
         self._waiting, self._turns = list(waiting), turns
         by_id, busy = {worker.id: worker for worker in workers}, {job.worker for job in placed}
         self._free = [worker for worker in workers if worker.warm and worker.id not in busy]
+        self._small_workers = sum(worker.warm and worker.lane == "small" for worker in workers)
         running = {job: by_id[job.worker] for job in placed if job.worker in by_id}
         self._on_host: dict[str, dict[Job, Lane]] = defaultdict(dict)
         for job, worker in running.items():
@@ -124,8 +125,14 @@ class Round:
                 self._reserve(job, worker)
 
     def _clear_small_lane(self) -> None:
-        """One job gives way for each that waits for its first turn."""
+        """One job gives way for each that waits for its first turn.
+
+        Where there are several workers, the eldest such job stays. Else a stream of short ones would starve them all.
+        """
+        eldest = min(self._overstayers, key=lambda job: job.number, default=None) if self._small_workers > 1 else None
         for overstayer in sorted(self._overstayers, key=lambda job: (job not in self.leave, -job.number)):
+            if overstayer is eldest and overstayer not in self.leave:
+                continue
             job = self._next_trial(self._overstayers[overstayer], without=[overstayer])
             if job and job.length == Length.UNKNOWN:
                 self.leave.add(overstayer)

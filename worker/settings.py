@@ -22,7 +22,7 @@ class Settings(BaseSettings):
     broker_url: str | None = Field(default=None, pattern=r"^rediss?://")
     database_url: str | None = Field(default=None, pattern=r"^(sqlite|postgresql)")
     threads: PositiveInt = Field(default_factory=lambda: min(usable_cores(), 16))  # a sweep has 16 parts
-    small_jobs: PositiveInt = 1
+    small_jobs: PositiveInt = 2  # so that a job of a few seconds can keep one while short ones pass
     large_jobs: PositiveInt = 1
     lease_seconds: float = Field(default=15, ge=2)
 

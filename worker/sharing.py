@@ -8,13 +8,12 @@ from pydantic import BaseModel, Field
 from core.things.errors import InputError
 from worker.access import EVERYONE, may_read
 from worker.database import Row
-from worker.errors import Problem, Refusal, missing
+from worker.errors import missing
 from worker.jobs.fields import ONE_OR_MORE, Strict
-from worker.store import IS_ACTIVE, Store
+from worker.refusal import Refusal
+from worker.store import IS_ACTIVE, TAKEN_BACK, Store, takes_labels_of
 from worker.tables import graphs, jobs, noun_of, shares
 from worker.tokens import NOBODY, without_tokens
-
-_TAKEN_BACK = Problem.of(410, "A graph or a job that this job needs is no longer shared with its owner.")
 
 
 class Readers(Strict):
@@ -67,10 +66,10 @@ def share(store: Store, table: sa.Table, item: Row, readers: Readers) -> None:
         connection.execute(shares.delete().where(shares.c.item == item.id))
         if rows := [{"item": item.id, "reader": reader} for reader in [*users, *[EVERYONE] * readers.everyone]]:
             connection.execute(shares.insert(), rows)
-        needs_it = jobs.c.graph == item.id if table is graphs else jobs.c.request.contains(f"/v1/jobs/{item.id}")
+        needs_it = jobs.c.graph == item.id if table is graphs else takes_labels_of(item.id)
         for user in connection.scalars(sa.select(jobs.c.owner).where(IS_ACTIVE, needs_it).distinct()).all():
             if not may_read(connection, table, user, item.id):
-                store.end(connection, sa.and_(needs_it, jobs.c.owner == user), "failed", _TAKEN_BACK)
+                store.end(connection, sa.and_(needs_it, jobs.c.owner == user), "failed", TAKEN_BACK)
 
 
 def _readers(connection: sa.Connection, item: Row) -> set[str]:

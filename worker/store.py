@@ -15,10 +15,10 @@ from worker.access import READABLE, SHARED, SHOWN, USER, may_read
 from worker.answers import Answers
 from worker.arrayfile import Bundle, Draft
 from worker.database import Row
-from worker.errors import Problem, Refusal, missing
+from worker.errors import Problem, missing
 from worker.layouts import Layouts, cached_bytes
-from worker.new_graph import NewGraph as NewGraph
-from worker.new_graph import new_id as new_id
+from worker.new_graph import NewGraph
+from worker.refusal import Refusal
 from worker.settings import Settings
 from worker.stored_graph import unpack_network
 from worker.tables import IN_SMALL_LANE, NOW, graphs, jobs, noun_of, shares
@@ -26,6 +26,7 @@ from worker.tables import IN_SMALL_LANE, NOW, graphs, jobs, noun_of, shares
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 ACTIVE = ("queued", "running")
 IS_ACTIVE = sa.or_(*(jobs.c.status == status for status in ACTIVE))
+TAKEN_BACK = Problem.of(410, "A graph or a job that this job needs is no longer shared with its owner.")
 ABANDONED_AFTER = 3600  # seconds without a write to a draft
 
 _OWNER, _ID = sa.bindparam("owner", type_=sa.Text), sa.bindparam("id", type_=sa.Text)
@@ -44,6 +45,10 @@ _NEW_JOB = jobs.insert().values(status="queued", stage="queued", fraction=0, att
 
 def _usage(connection: sa.Connection, owner: str) -> int:
     return int(sum(connection.execute(_USAGE, {"owner": owner}).one()))
+
+
+def takes_labels_of(job_id: str) -> sa.ColumnElement[bool]:
+    return jobs.c.request.contains(f"/v1/jobs/{job_id}")
 
 
 def _delete_row(connection: sa.Connection, table: sa.Table, item_id: str) -> None:
@@ -258,6 +263,7 @@ class Store:
         files[1].unlink(missing_ok=True)
         with self.engine.begin() as connection:
             _delete_row(connection, jobs, job_id)
+            self.end(connection, sa.and_(takes_labels_of(job_id), jobs.c.owner != owner), "failed", TAKEN_BACK)
         for file in files:  # the job may have finished meanwhile
             file.unlink(missing_ok=True)
 

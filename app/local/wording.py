@@ -6,7 +6,7 @@ from collections.abc import Collection
 _ABOUT_HTTP = re.compile(
     r" \([^()]*\bcurl\b[^()]*\)"
     r"| (?:With|To send a file with|If it was sent with) curl\b[^.]*\."
-    r"|,? or a finished job's address, `/v1/jobs/ID`"
+    r"| (?:A finished job's address|In a form,) [^.]*\."
     r"|, and store it$"
 )
 _VERBS = {"Send": "Give", "send": "give", "Upload": "Read", "upload": "read", "Download": "Write"}

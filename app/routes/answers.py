@@ -12,8 +12,8 @@ from app.service import Services, Stream, User
 from core.formats.export import pieces, write_csv, write_parquet
 from worker.answers import Answers
 from worker.database import Row
-from worker.errors import Refusal
 from worker.jobs import KINDS
+from worker.refusal import Refusal
 from worker.store import Store
 
 PARQUET, GRAPHML = "application/vnd.apache.parquet", "application/graphml+xml"

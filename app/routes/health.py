@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from app.openapi import file_of
 from app.service import Services, User
-from worker.errors import Refusal
+from worker.refusal import Refusal
 
 router = APIRouter(tags=["operation"])
 

@@ -10,12 +10,13 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from app.exports import as_json
 from app.openapi import ANY_JOB, file_of
-from app.replies import Exactly, Job, Page, Paging, Shared, Wait, as_json, fields_in_line, job_reply
+from app.replies import Exactly, Job, Page, Paging, Shared, Wait, fields_in_line, job_reply
 from app.routes.owned import add_owners_routes
 from app.service import Service, Services, User
-from worker.errors import Refusal
 from worker.jobs import KINDS
+from worker.refusal import Refusal
 from worker.store import ACTIVE, Status
 from worker.tables import jobs
 

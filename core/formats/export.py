@@ -8,6 +8,7 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 import polars as pl
 
+from core.formats.notation import FORMULA_MARKS
 from core.formats.stacks import stacks
 from core.things.arrays import Ints
 from core.things.edges import Edges
@@ -15,7 +16,7 @@ from core.things.errors import InputError
 from core.things.graph import NO_SIDE, Graph
 
 PIECE_CELLS = 1 << 20
-_FORMULA = r"^[=+\-@\t\r]"
+_FORMULA = f"^{FORMULA_MARKS}"
 _NUMBER = r"^-\d+(\.\d+)?$"  # a spreadsheet reads these as numbers, and runs nothing
 _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from core.formats.notation import NO_VALUE, SPREADSHEET_ERRORS
+from core.formats.notation import FORMULA_MARKS, NO_VALUE, SPREADSHEET_ERRORS
 
 _ROUNDED = r"^\d\.\d{1,5}E\+\d\d$"  # Excel keeps six digits of a long number
 STRAY_SHARE = 0.1  # of the ids, at the most
@@ -14,13 +14,23 @@ def as_seen(ids: pl.Series) -> pl.Series:
     return ids.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_chars()
 
 
+def unescaped(cells: pl.Series) -> pl.Series:
+    """`cells` without the apostrophe that keeps a spreadsheet from running them, as downloads have it."""
+    return cells.str.replace(f"^'({FORMULA_MARKS})", "${1}")
+
+
 def _irregular(ids: pl.Series) -> pl.Series:
     return ids.filter(ids.str.contains(r"[^ -~]|^ | $|  "))
 
 
 def as_in_graph(ids: pl.Series, keys: pl.Series) -> tuple[pl.Series, list[str]]:
     """A table's `keys`, where each that is none of the `ids` becomes the only one that looks the same; and a note."""
-    if ids.dtype != pl.String or keys.dtype != pl.String or not (len(_irregular(keys)) or len(_irregular(ids))):
+    if ids.dtype != pl.String or keys.dtype != pl.String:
+        return keys, []
+    if keys.str.starts_with("'").any():
+        plain = unescaped(keys)
+        keys = plain.zip_with(plain.is_in(ids.implode()) & ~keys.is_in(ids.implode()), keys)
+    if not (len(_irregular(keys)) or len(_irregular(ids))):
         return keys, []
     strays, missed = (
         these.filter(~these.is_in(those.implode())).unique(maintain_order=True).to_frame(name)

@@ -11,7 +11,7 @@ from core.formats import words
 from core.formats.content import parse_json, unpack
 from core.formats.headers import without_later_headers
 from core.formats.ids import ABSENT, locate, spelled_as
-from core.formats.lookalikes import as_in_graph
+from core.formats.lookalikes import as_in_graph, unescaped
 from core.formats.notation import MISSING, NO_VALUE, SPREADSHEET_ERRORS
 from core.formats.options import Limits
 from core.formats.records import attribute_columns, id_column, text_column
@@ -160,10 +160,13 @@ class Labels(NamedTuple):
     unmatched: pl.Series  # ids that are not in the graph
     notes: list[str]
     columns: dict[str, str]  # which of a table's held the ids and the labels
+    is_answer: bool = False  # whether Cavity made them
 
 
 def labels_from_table(table: Table, ids: pl.Series) -> Labels:
     """The label column of `table`, for the nodes with these `ids`."""
+    if answer := _as_answer(table):
+        return labels_from_table(answer, ids)._replace(is_answer=True)
     names = (table.names or [])[1:]
     column = 0 if len(names) == 1 else words.find(words.LABEL, names)
     column = words.find(words.CLASS, names) if column is None else column
@@ -201,6 +204,18 @@ def labels_from_table(table: Table, ids: pl.Series) -> Labels:
         labels.notes.append(f"Not used: {', '.join(unused[:20])}.")
     columns = {"node": table.name_of(0), "label": names[column]}
     return labels._replace(codes=codes, unmatched=rows["id"].filter(~matched).cast(pl.String), columns=columns)
+
+
+def _as_answer(table: Table) -> Table | None:
+    """The ids and groups of a table that Cavity wrote. Groups go by their labels, if the job was given any."""
+    names = table.names or []
+    if names[:2] not in (["node", "group"], ["node", "label"]) or not {"probability", "degree"} <= set(names):
+        return None
+    groups = table.columns[1].cast(pl.String)
+    if "label" in names:
+        labels = table.columns[names.index("label")].cast(pl.String).replace("", None)
+        groups = unescaped(labels).fill_null("new " + groups)
+    return replace(table, columns=[table.columns[0], groups], names=names[:2])
 
 
 def _are_classes(cells: pl.Series) -> bool:

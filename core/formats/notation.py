@@ -17,6 +17,7 @@ SPREADSHEET_ERRORS = [
     "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOM?", "#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!",
     "#VALORE!", "#RIF!", "#VALOR!", "#N/B", "#DEEL/0!", "#WAARDE!", "#Н/Д", "#ДЕЛ/0!", "#ЗНАЧ!",
 ]  # fmt: skip
+FORMULA_MARKS = r"[=+\-@\t\r]"  # a spreadsheet runs a cell that begins with one
 NO_VALUE = ["NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "#NA", "\\N", "?"]
 MISSING = [*NO_VALUE, "None", "-", "–", "—", "."]  # in a column of numbers; never in one of ids
 MOST_NOTES = 100  # nobody reads one for each column of a wide table

@@ -28,8 +28,8 @@ SHOWN = 50  # of those, in the report
 
 class CompareRequest(JobRequest, GraphFields):
     partitions: list[Table] = Field(
-        description=f"Up to {MAX_PARTITIONS}, each in any form that `truth` takes, such as a finished job's address. "
-        "In a form, give the field once for each."
+        description=f"Up to {MAX_PARTITIONS}, each a table of node and label, JSON, or a node attribute's name. "
+        "A finished job's address stands for its answer. In a form, give the field once for each."
     )
     degree_corrected: bool | None = Field(default=None, description="By default chosen from the degrees.")
     weights: Weights = Field(default="auto", description="`auto` uses them if they say anything of some partition.")

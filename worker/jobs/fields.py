@@ -151,6 +151,6 @@ class JobRequest(Named):
 class ScoredRequest(JobRequest, GraphFields):
     truth: Table = Field(
         default=None,
-        description='Labels to score against: `{"node": "label"}`, a table, a node attribute\'s name, or a finished '
-        "job's address, `/v1/jobs/ID`. They never affect the answer.",
+        description='Labels to score against: `{"node": "label"}`, a table or a node attribute\'s name. They never '
+        "affect the answer. A finished job's address (`/v1/jobs/ID`) stands for its answer.",
     )

@@ -39,8 +39,8 @@ class InferRequest(GroupingRequest):
     learn: bool | None = Field(default=None, description="Use `model` only as the start.")
     start: Table = Field(
         default=None,
-        description="Labels to start from, in any form that `truth` takes, such as a finished job's address. They fix "
-        "the number of groups and their order, unless a `model` does.",
+        description="Labels to start from, in any form that `truth` takes. They fix the number of groups and their "
+        "order, unless a `model` does. A finished job's address stands for its answer.",
     )
     known: Table = Field(
         default=None,

@@ -65,7 +65,6 @@ def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission, m
     with blame(field):
         if isinstance(given, str) and (address := _JOB_ADDRESS.fullmatch(given.strip())):
             answers = _answers_at(address, field, submission)
-            inputs.meta.setdefault("from_jobs", []).append(field)
             kind, labels = "job", _of_answers(answers, network.ids)
         elif isinstance(given, str):
             nodes = node_frame(network.graph, network.nodes)
@@ -77,6 +76,8 @@ def add_labels(inputs: Bundle, field: str, given: Any, submission: Submission, m
             raise LimitError(
                 f"It has {len(labels.classes):,} different labels, past the limit of {most:,}. Is it the right column?"
             )
+    if labels.is_answer:
+        inputs.meta.setdefault("answers", []).append(field)
     # Both must spell a class alike, for a prediction to be scored.
     classes = respelled(labels.classes, inputs.meta.get("known", []))
     changed = [f"{old[:40]!r} as {new[:40]!r}" for old, new in zip(labels.classes, classes, strict=True) if old != new]
@@ -107,12 +108,12 @@ def _of_answers(answers: Answers, ids: pl.Series) -> Labels:
     names = list(map(str, names_of_groups(answers.groups, answers.classes or answers.labels)))
     is_whole = np.count_nonzero(codes != UNKNOWN) == len(answers.ids)
     gone = answers.ids.clear() if is_whole else answers.ids.filter(locate(ids, answers.ids) == ABSENT)
-    return Labels(codes, names, gone.cast(pl.String), [], {})
+    return Labels(codes, names, gone.cast(pl.String), [], {}, is_answer=True)
 
 
 def labels_in(inputs: Bundle, field: str) -> Labelling | None:
     """Those that `add_labels` put there."""
-    kind = Fitted if field in inputs.meta.get("from_jobs", ()) else Labelling
+    kind = Fitted if field in inputs.meta.get("answers", ()) else Labelling
     return kind(inputs.arrays[field], inputs.meta[field]) if field in inputs.arrays else None
 
 
