@@ -13,7 +13,7 @@ from app.problems import MEDIA_TYPE
 from app.replies import Job
 from worker.errors import Problem
 from worker.jobs import KINDS
-from worker.jobs.fields import GraphFields, Renaming, forms_of
+from worker.jobs.fields import GraphFields, JobRequest, Renaming, forms_of
 from worker.jobs.kind import Kind
 from worker.sharing import Readers
 
@@ -49,9 +49,15 @@ CSV = file_of("text/csv")
 
 
 def body_of(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
+    """Only graphs and jobs are declared as forms too.
+
+    openapi-python-client writes broken code for a choice of bodies on a route without an optional parameter.
+    """
     schema = {"$ref": _REFERENCE.format(model=model.__name__)}
     form = {"$ref": _REFERENCE.format(model=f"{model.__name__}Form")}
-    content = {"application/json": {"schema": schema, "example": example}, "multipart/form-data": {"schema": form}}
+    content = {"application/json": {"schema": schema, "example": example}}
+    if issubclass(model, GraphFields | JobRequest):
+        content["multipart/form-data"] = {"schema": form}
     if "graph" in model.model_fields:
         content[_BYTES] = {"schema": _FILE}
     return {"requestBody": {"required": True, "content": content}}
@@ -122,7 +128,9 @@ def complete(app: FastAPI) -> None:
         ]
         for model in requests:
             schema = _without_defaults(schemas[model.__name__])
-            schemas |= {model.__name__: _as_json(schema), f"{model.__name__}Form": _as_form(schema, model)}
+            schemas[model.__name__] = _as_json(schema)
+            if issubclass(model, GraphFields | JobRequest):
+                schemas[f"{model.__name__}Form"] = _as_form(schema, model)
         document["paths"]["/v1/graphs"]["post"].setdefault("parameters", []).extend(
             _in_query(schemas["GraphFieldsForm"])
         )

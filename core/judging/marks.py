@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from core.judging.rank_sum import midranks, rank_sum_p
 from core.things.arrays import Array, Ints, distinct
@@ -157,6 +157,8 @@ def _samples(attribute: Attribute, group: Ints, groups: int, side: Ints | None) 
 
 def _common_values(sample: _Sample, shown: range, tests: int) -> Iterator[tuple[int, Mark]]:
     """Fisher's exact test, one-sided: the hypergeometric chance of so many holders among the members, or more."""
+    from scipy import stats  # slow to import, and seldom needed
+
     table, nodes = sample.table(shown).tocoo(), len(sample.code)
     cells = np.array(
         [table.row, table.col, table.data, sample.holders[table.col], sample.sizes[shown.start + table.row]]
