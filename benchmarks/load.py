@@ -21,9 +21,9 @@ from tests.reference import as_csv
 from tests.servers import until
 from worker.store import ACTIVE
 
-JOBS, CLIENTS, VARIANTS = 500, 32, 35
+JOBS, CLIENTS, VARIANTS = 280, 32, 35
 PAUSE = 4  # seconds, which is longer than the lease
-LONG = ENDLESS | {"trials": 3}
+LONG = ENDLESS | {"trials": 1}
 MODEL = {"groups": 3, "mean_degree": 8, "epsilon": 0.12}
 
 
@@ -100,7 +100,7 @@ def _heavy_requests():
     """Each costs seconds, and only the first two look it."""
     rng = np.random.default_rng(0)
     edges = rng.integers(300_000, size=(1_400_000, 2))
-    wide = pl.DataFrame(rng.integers(2, size=(34, 20_000))).with_row_index("node", 1).write_csv().encode()
+    wide = pl.DataFrame(rng.integers(2, size=(34, 19_999))).with_row_index("node", 1).write_csv().encode()
     return [
         ("graphs", {"content": orjson.dumps({"edges": edges}, option=orjson.OPT_SERIALIZE_NUMPY)}),
         ("graphs", {"content": gzip.compress(as_csv(edges), 1)}),

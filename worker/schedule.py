@@ -15,7 +15,7 @@ from enum import IntEnum
 
 from worker.settings import Lane
 
-TURN = 1.0  # seconds of the processor, so that neither a pause nor a crowded machine uses it up
+TURN = 0.5  # seconds of the processor, so that neither a pause nor a crowded machine uses it up
 LONGEST_TRIAL = 10.0
 TRIAL_MEMORY = 2 << 30  # a larger job takes seconds for one step, and could not give way in time
 
