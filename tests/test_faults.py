@@ -17,6 +17,7 @@ import psutil
 import pytest
 import sqlalchemy as sa
 
+from core.searching.memory import BASE_MEMORY
 from tests.calls import CLUBS, ENDLESS, KARATE, ended, ok, refusal, result, running, stored_files, submit, upload
 from tests.conftest import need
 from tests.reference import ROOT
@@ -286,7 +287,7 @@ def test_another_worker_takes_over_and_keeps_to_its_own_memory_limit(lab):
     http = lab.http
     graph = result(http, "generate", model=LARGE["model"], node_count=30_000)["graph"]
     job = running(http, submit(http, fields=BRIEF))
-    with paused(lab, lab.workers()), another_worker(lab, max_job_memory="600MB"):
+    with paused(lab, lab.workers()), another_worker(lab, max_job_memory=BASE_MEMORY + 280_000_000):
         first = ended(http, job)
         lab.wait_until_ready()
 
