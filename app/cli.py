@@ -1,4 +1,4 @@
-"""The `cavity` command. Imports wait until a command needs them: worker processes load this file again."""
+"""The `cavity` command. Imports wait until a command needs them, so that `--help` is quick."""
 
 import hashlib
 import os
@@ -134,7 +134,7 @@ def worker(
     engine, team = _database(settings), host + secrets.token_hex(10)
     if check:
         raise typer.Exit(0 if is_warm(engine, host) else 1)
-    broker.work(settings, settings.broker_url, team)
+    broker.work(settings, team)
     with suppress(*DATABASE_AWAY):  # then the leases run out
         hand_back(engine, team)
 

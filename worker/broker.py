@@ -111,7 +111,7 @@ class Broker:
         self._celery.close()
 
 
-def work(settings: Settings, url: str, team: str) -> None:
+def work(settings: Settings, team: str) -> None:
     """Keep a Celery worker alive for each slot, until SIGTERM or Ctrl-C."""
     stopping, ledger = threading.Event(), Ledger(Store(connect(settings), settings))
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -46,11 +46,12 @@ class Attempt:
 
     def guided(self, guide: Guide, degree_corrected: bool | None, groups: int | None, max_groups: int | None) -> Found:
         """From the labels of `guide`. The options are those of `infer`."""
-        graph, blind = self.meaning.graph, None
-        scorer = Scorer(graph, degree_corrected)
+        graph = self.meaning.graph
+        blind = self.blind(degree_corrected, groups, max_groups) if guide.start is None else None
+        scorer = blind.scorer if blind else Scorer(graph, degree_corrected)
         guided = Guided(scorer, self.effort, self.rng, self.max_memory)
-        if guide.start is None:
-            blind, most = self.blind(degree_corrected, groups, max_groups), max_groups or graph.node_count
+        if blind:
+            most = max_groups or graph.node_count
             is_of_use = blind.structured or groups or guide.mirrored().groups > most
             level = blind.finding.levels[blind.finding.recommended] if is_of_use else None
             finding = guided.around_known(guide, level, groups, most)

@@ -183,26 +183,16 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
     linked = found.to_place(meaning.linked)
     certainty = float(fit.probability.mean(dtype=float, where=linked))
     if found.is_continuum:
-        phase, conclusion, explanation = verdict.CONTINUUM
+        outcome = verdict.CONTINUUM
     elif structured:
-        phase, conclusion, explanation = verdict.of_structure(
-            certainty, _guessing(fit, linked), fit.stability, fit.converged, finding.fits_model is not False
-        )
-        if finding.guide and kesten_stigum < 1 and fit.model and not scorer.has_short_cycles:
-            phase = _phase_without_labels(model, _expected_overlap(found, fit), control)
-            explanation += verdict.ONLY_WITH_LABELS.get(phase, "")
-        explanation += verdict.RESTS_ON_KNOWN * finding.rests_on_known
-    elif (
-        finding.guide
-        and learnt
-        and not control.cut_short
-        and (fit.groups > graph.side_count or finding.guide.start is not None)
-    ):
-        phase, conclusion, explanation = verdict.LABELS_LED_NOWHERE
+        outcome = _of_structure(found, fit, linked, certainty, model if kesten_stigum < 1 else None, control)
+    elif learnt and not control.cut_short and _has_tried_labels(found, fit):
+        outcome = verdict.LABELS_LED_NOWHERE
     elif fit.groups == graph.side_count and most is not None and most < graph.fewest_groups:
-        phase, conclusion, explanation = verdict.NONE_ALLOWED
+        outcome = verdict.NONE_ALLOWED
     else:
-        phase, conclusion, explanation = _why_no_structure(model, kesten_stigum, learnt, control)
+        outcome = _why_no_structure(model, kesten_stigum, learnt, control)
+    phase, conclusion, explanation = outcome
     gain = -fit.free_energy - scorer.null(corrected) / graph.node_count
     return Grouping(
         **{part.name: getattr(fit, part.name) for part in fields(Fit)},
@@ -219,6 +209,26 @@ def describe(found: Found, most: int | None, control: Control, *, learnt: bool =
         group_labels=None if finding.guide is None else finding.guide.names,
         fits_model=finding.fits_model,
     )
+
+
+def _of_structure(
+    found: Found, fit: Fit, linked: Array, certainty: float, faint_model: Model | None, control: Control
+) -> Outcome:
+    """Of groups that beat chance, and what they owe to the labels. `faint_model` is theirs, if it has cλ² < 1."""
+    finding = found.finding
+    phase, conclusion, explanation = verdict.of_structure(
+        certainty, _guessing(fit, linked), fit.stability, fit.converged, finding.fits_model is not False
+    )
+    if finding.guide and faint_model and fit.model and not found.scorer.has_short_cycles:
+        phase = _phase_without_labels(faint_model, _expected_overlap(found, fit), control)
+        explanation += verdict.ONLY_WITH_LABELS.get(phase, "")
+    return Outcome(phase, conclusion, explanation + verdict.RESTS_ON_KNOWN * finding.rests_on_known)
+
+
+def _has_tried_labels(found: Found, fit: Fit) -> bool:
+    """One known class that stays the only group is what a blind search gives."""
+    guide = found.finding.guide
+    return guide is not None and (fit.groups > found.meaning.graph.side_count or guide.start is not None)
 
 
 def _expected_overlap(found: Found, fit: Fit) -> float:

@@ -1,5 +1,6 @@
 """Whether a partition that came from elsewhere is beyond chance, however hard its maker tried to fit this graph."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,18 +58,16 @@ class Judge:
         codes, names = Labelling(np.where(self._linked, labels.codes, UNKNOWN), labels.names).without_gaps()
         if len(names) <= self._graph.side_count:
             return Judgement(0.0, False, False)
-        attempt, state = self._attempt, self._state(codes, len(names), self._scorer.corrects_first)
+        attempt = self._attempt
+        setting = Setting(self._graph, self._scorer.corrects_first, attempt.rng, attempt.effort.schedule.control)
+        state = BlockState.of(setting, np.maximum(codes, 0), len(names))
         counts, rung = state.counts(), Rung.of(state)
         is_beyond = beats_chance(self._scorer, rung, attempt.effort.schedule, attempt.rng)
         is_beyond = is_beyond and attempt.is_beyond_shared_noise(self._scorer, state.assignment, counts)
         holds = self._holds_where_it_leads if len(names) <= FEW_GROUPS else self._holds_what_a_search_finds
         is_beyond = is_beyond or holds(Labelling(codes, names))
-        scored = evidence(self._state(codes, len(names), self.degree_corrected).counts())
+        scored = evidence(replace(counts, degree_corrected=self.degree_corrected))
         return Judgement(scored, is_beyond, is_beyond or rung.evidence - naming(counts) > NOISE_MARGIN)
-
-    def _state(self, codes: Ints, groups: int, degree_corrected: bool) -> BlockState:
-        setting = Setting(self._graph, degree_corrected, self._attempt.rng, self._attempt.effort.schedule.control)
-        return BlockState.of(setting, np.maximum(codes, 0), groups)
 
     def _holds_where_it_leads(self, labels: Labelling) -> bool:
         """Belief propagation starts from the labels, and so reaches even groups that no blind search finds."""
